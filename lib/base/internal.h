@@ -1,0 +1,35 @@
+/* Compiler plumbing that every part of Weir shares. Not installed. */
+#ifndef WEIR_BASE_INTERNAL_H
+#define WEIR_BASE_INTERNAL_H
+
+#include <weir/base.h>
+
+/* Exported for Weir's sibling libraries alone, under the WEIR_PRIVATE version node. */
+#define WEIR_PRIVATE WEIR_API
+
+/*
+ * Initial-exec storage comes out of a small reserve when the library is loaded
+ * by dlopen(), so all of Weir's thread-local data stays at a few words.
+ */
+#if WEIR_INITIAL_EXEC_TLS
+#define WEIR_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) _Thread_local
+#else
+#define WEIR_THREAD_LOCAL _Thread_local
+#endif
+
+/* Lets a variable in another file be read without a trip through the GOT. */
+#define WEIR_HIDDEN __attribute__((visibility("hidden")))
+#define WEIR_NOINLINE __attribute__((noinline))
+#define WEIR_INLINE static inline __attribute__((always_inline))
+
+#define WEIR_CACHE_LINE 64
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define container_of(pointer, type, member)                                                        \
+	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define length_of(array) (sizeof(array) / sizeof((array)[0]))
+#define size_through(type, member)                                                                 \
+	(offsetof(type, member) + sizeof(__typeof__(((type *)0)->member)))
+
+#endif

@@ -1,0 +1,15 @@
+base_sources = files(
+  'clock.c',
+  'error.c',
+  'fork.c',
+  'future.c',
+  'heap.c',
+  'histogram.c',
+  'kernel.c',
+  'park.c',
+  'sized.c',
+  'strand.c',
+  'threads.c',
+  'timer.c',
+  'worker.c',
+)

@@ -1,0 +1,123 @@
+/* Spinning and sleeping, on top of the futex. */
+#include "base/park.h"
+
+#include <limits.h>
+
+#include "base/clock.h"
+#include "base/kernel.h"
+
+/* A place where spinning never pays still tries once in 2^MOST_MISSES calls. */
+#define MOST_MISSES 8
+
+static void relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("isb");
+#endif
+}
+
+/* The counts are only advice, so threads that share them may lose updates. */
+bool weir__spin(struct weir_spin *spin, unsigned tries, bool (*is_ready)(void *subject),
+		void *subject)
+{
+	const uint16_t rest = atomic_load_explicit(&spin->rest, memory_order_relaxed);
+	uint16_t misses = atomic_load_explicit(&spin->misses, memory_order_relaxed);
+
+	if (rest) {
+		atomic_store_explicit(&spin->rest, (uint16_t)(rest - 1), memory_order_relaxed);
+		return false;
+	}
+	for (unsigned i = 0; i < tries; i++) {
+		if (is_ready(subject)) {
+			if (misses)
+				atomic_store_explicit(&spin->misses, misses / 2,
+						      memory_order_relaxed);
+			return true;
+		}
+		relax();
+	}
+	atomic_store_explicit(&spin->rest, (uint16_t)((1U << misses) - 1), memory_order_relaxed);
+	if (misses < MOST_MISSES)
+		atomic_store_explicit(&spin->misses, ++misses, memory_order_relaxed);
+	return false;
+}
+
+/*
+ * WAKING lasts until the waker's system call is over. Whoever meets it makes
+ * the call again, so a waker that is frozen half way holds up nobody.
+ */
+enum parker_state {
+	AWAKE,
+	ASLEEP,
+	WAKING,
+	WOKEN
+};
+
+static bool is_woken(void *subject)
+{
+	struct weir_parker *parker = subject;
+
+	return atomic_load_explicit(&parker->state, memory_order_relaxed) >= WAKING;
+}
+
+bool weir__park(struct weir_parker *parker, int64_t deadline)
+{
+	uint32_t state = AWAKE;
+
+	if (!is_woken(parker) && !weir__spin(&parker->spin, WEIR_SPIN_TRIES, is_woken, parker) &&
+	    atomic_compare_exchange_strong_explicit(&parker->state, &state, ASLEEP,
+						    memory_order_relaxed, memory_order_relaxed))
+		while (!is_woken(parker) && weir__clock_now() < deadline)
+			weir__futex_wait(&parker->state, ASLEEP, deadline);
+	/* Pairs with the first exchange in weir__unpark(). */
+	return atomic_exchange(&parker->state, AWAKE) >= WAKING;
+}
+
+void weir__unpark(struct weir_parker *parker)
+{
+	uint32_t state = atomic_load_explicit(&parker->state, memory_order_relaxed);
+	uint32_t next;
+
+	/* Always a write, even over WOKEN, to pair with the exchange that ends weir__park(). */
+	do
+		next = state == ASLEEP || state == WAKING ? WAKING : WOKEN;
+	while (!atomic_compare_exchange_weak(&parker->state, &state, next));
+	if (next == WAKING) {
+		weir__futex_wake(&parker->state, 1);
+		atomic_compare_exchange_strong_explicit(&parker->state, &next, WOKEN,
+							memory_order_relaxed, memory_order_relaxed);
+	}
+}
+
+/* A bell's state is twice the number of rings, plus LISTENED. */
+#define LISTENED 1U
+
+uint32_t weir__bell_listen(struct weir_bell *bell)
+{
+	/* Pairs with weir__bell_ring(): it sees this mark, or the caller sees its change. */
+	return atomic_fetch_or(&bell->state, LISTENED) | LISTENED;
+}
+
+bool weir__bell_wait(struct weir_bell *bell, uint32_t heard, int64_t deadline)
+{
+	/* Acquire: pairs with weir__bell_ring(). */
+	while (atomic_load_explicit(&bell->state, memory_order_acquire) == heard) {
+		if (weir__clock_now() >= deadline)
+			return false;
+		weir__futex_wait(&bell->state, heard, deadline);
+	}
+	return true;
+}
+
+void weir__bell_ring(struct weir_bell *bell)
+{
+	uint32_t state = atomic_load_explicit(&bell->state, memory_order_relaxed);
+
+	/* Pairs with weir__bell_listen() and weir__bell_wait(). */
+	while (!atomic_compare_exchange_weak(&bell->state, &state, (state | LISTENED) + 1))
+		;
+	if (state & LISTENED)
+		weir__futex_wake(&bell->state, INT_MAX);
+}

@@ -1,0 +1,56 @@
+/* Every way in which a thread of Weir's waits for another. All zero is the initial state. */
+#ifndef WEIR_BASE_PARK_H
+#define WEIR_BASE_PARK_H
+
+#include <stdatomic.h>
+
+#include "base/internal.h"
+
+/* Remembers whether spinning has paid at one place. Threads may share it. */
+struct weir_spin {
+	_Atomic uint16_t misses;
+	_Atomic uint16_t rest;
+};
+
+/*
+ * Polls `is_ready` about `tries` times, and says whether it became true. After
+ * misses it returns false at once, for more calls each time.
+ */
+WEIR_PRIVATE bool weir__spin(struct weir_spin *spin, unsigned tries,
+			     bool (*is_ready)(void *subject), void *subject);
+
+/* A few microseconds' worth of tries: less than a sleep and a wake-up cost. */
+#define WEIR_SPIN_TRIES 200
+
+/* One thread sleeps here; any may wake it. A wake-up that comes first is kept. */
+struct weir_parker {
+	_Atomic uint32_t state;
+	struct weir_spin spin;
+};
+
+/*
+ * Spins briefly, then sleeps. True if woken; false once the deadline has
+ * passed. What a thread stored before weir__unpark() is visible afterwards.
+ */
+WEIR_PRIVATE bool weir__park(struct weir_parker *parker, int64_t deadline);
+
+/* Lock-free. It touches the parker after the sleeper may have left, so keep that memory alive. */
+WEIR_PRIVATE void weir__unpark(struct weir_parker *parker);
+
+/*
+ * Any number of threads wait here for a condition. Listen, test the condition,
+ * then wait with what listening returned; whoever changes the condition rings.
+ */
+struct weir_bell {
+	_Atomic uint32_t state;
+};
+
+WEIR_PRIVATE uint32_t weir__bell_listen(struct weir_bell *bell);
+
+/* False once the deadline has passed without a ring. */
+WEIR_PRIVATE bool weir__bell_wait(struct weir_bell *bell, uint32_t heard, int64_t deadline);
+
+/* Lock-free, and makes no system call unless someone has listened since the last ring. */
+WEIR_PRIVATE void weir__bell_ring(struct weir_bell *bell);
+
+#endif

@@ -1,0 +1,25 @@
+version_script = meson.current_source_dir() / 'weir.map'
+
+# What every Weir library is built with. nodelete: a thread that exits after
+# dlclose() still runs our destructors for thread-local data.
+library_defaults = {
+  'version': meson.project_version(),
+  'include_directories': [public_headers, private_headers],
+  'gnu_symbol_visibility': 'hidden',
+  'c_args': ['-fno-plt', '-fno-semantic-interposition'],
+  'link_args': ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],
+  'link_depends': version_script,
+  'install': true,
+}
+
+subdir('base')
+subdir('pool')
+
+weir_sources = base_sources + pool_sources
+weir_needs = [threads, dependency('liburcu-bp'), dependency('dl')]
+weir = library('weir', weir_sources, dependencies: weir_needs, kwargs: library_defaults)
+weir_dep = declare_dependency(link_with: weir, include_directories: public_headers,
+                              dependencies: threads)
+meson.override_dependency('weir', weir_dep)
+pkgconfig.generate(weir, description: 'A generic object pool with lock-free claim and release')
+install_headers(pool_headers, subdir: 'weir')
