@@ -1,0 +1,49 @@
+wrapped = [
+  '_ck_assert_failed',
+  '_mark_point',
+  'aligned_alloc',
+  'calloc',
+  'malloc',
+  'mmap',
+  'mmap64',
+  'posix_memalign',
+  'pthread_create',
+  'realloc',
+  'strdup',
+  'weir__clock_coarse',
+  'weir__clock_now',
+  'weir__futex_wait',
+]
+wrap_arguments = []
+foreach name : wrapped
+  wrap_arguments += '-Wl,--wrap=' + name
+endforeach
+
+test_headers = [public_headers, private_headers, include_directories('..')]
+
+support_library = static_library(
+  'test-support',
+  'allocator.c',
+  'clock.c',
+  'faults.c',
+  'main.c',
+  'process.c',
+  'random.c',
+  'threads.c',
+  objects: weir.extract_all_objects(recursive: true),
+  include_directories: test_headers,
+  dependencies: [check, weir_needs],
+)
+
+# main(), the helpers, and the very objects that libweir is made of.
+test_support = declare_dependency(
+  link_whole: support_library,
+  link_args: wrap_arguments,
+  include_directories: test_headers,
+  dependencies: [check, weir_needs],
+)
+
+test_defaults = {'timeout': 300}
+
+# Sanitizers survive neither fork() among threads nor dlclose().
+is_sanitized = get_option('b_sanitize') != 'none'
