@@ -6,3 +6,4 @@ endif
 subdir('support')
 
 subdir('base')
+subdir('metrics')

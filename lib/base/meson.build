@@ -6,6 +6,7 @@ base_sources = files(
   'heap.c',
   'histogram.c',
   'kernel.c',
+  'metrics.c',
   'park.c',
   'rcu.c',
   'sized.c',

@@ -16,7 +16,7 @@ void weir__table_init(struct weir_table *table)
 	const uint64_t stand_in = weir__hash_fold((uint64_t)weir__clock_now() ^ (uintptr_t)table,
 						  UINT64_C(0x9e3779b97f4a7c15));
 
-	*table = (struct weir_table){0};
+	*table = (struct weir_table){.count = 0};
 	if (getrandom(&table->seed, sizeof(table->seed), GRND_NONBLOCK) < 0)
 		table->seed = (struct weir_hash_seed){stand_in, stand_in * (stand_in | 1)};
 }
