@@ -1,4 +1,18 @@
-groups = ['park', 'rcu', 'table']
+groups = [
+  'duration',
+  'error',
+  'future',
+  'heap',
+  'histogram',
+  'park',
+  'rcu',
+  'sized',
+  'strand',
+  'table',
+  'threads',
+  'timer',
+  'worker',
+]
 
 sources = []
 foreach group : groups

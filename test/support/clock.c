@@ -37,11 +37,9 @@ static void forget_sleepers(void)
 
 WEIR_ON_FORK(forget_sleepers)
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 __typeof__(weir__clock_now) __real_weir__clock_now, __wrap_weir__clock_now;
 __typeof__(weir__clock_coarse) __real_weir__clock_coarse, __wrap_weir__clock_coarse;
 __typeof__(weir__futex_wait) __real_weir__futex_wait, __wrap_weir__futex_wait;
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 /* The second look at frozen_at keeps time from running backwards at a freeze. */
 static int64_t read_clock(int64_t (*read_real)(void))

@@ -18,7 +18,6 @@ void test_register(struct test_entry *entry)
 	entries_end = &entry->next;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 void __real__mark_point(const char *file, int line);
 void __wrap__mark_point(const char *file, int line);
 _Noreturn void __real__ck_assert_failed(const char *file, int line, const char *expression,
@@ -70,7 +69,6 @@ void __wrap__ck_assert_failed(const char *file, int line, const char *expression
 	va_start(arguments, format);
 	fail_with(file, line, format, arguments);
 }
-/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 void test_fail_at(const char *file, int line, const char *format, ...)
 {
@@ -104,7 +102,6 @@ static void set_up(void)
 /* Threads may still be leaving, if the last handle was given up on one of them. */
 static void check_that_nothing_stayed(void)
 {
-	faults_stop();
 	clock_thaw();
 	wait_until(count_threads("weir-") == 0);
 	wait_until(count_descriptors() <= descriptors_at_start);

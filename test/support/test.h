@@ -27,10 +27,15 @@ void test_register(struct test_entry *entry);
 /* A test that runs `count` times, each in a new process, with `variant` counting from 0. */
 #define TEST_EACH(sentence, count)                                                                 \
 	static void sentence(int variant);                                                         \
+	static void run_##sentence(int variant)                                                    \
+	{                                                                                          \
+		sentence(variant);                                                                 \
+		faults_stop(); /* Check needs memory to go on */                                   \
+	}                                                                                          \
 	__attribute__((constructor)) static void register_##sentence(void)                         \
 	{                                                                                          \
 		static struct test_entry entry = {                                                 \
-			.test = {#sentence, sentence, __FILE__, __LINE__},                         \
+			.test = {#sentence, run_##sentence, __FILE__, __LINE__},                   \
 			.variants = (int)(count)};                                                 \
 		test_register(&entry);                                                             \
 	}                                                                                          \
