@@ -24,7 +24,7 @@ struct weir_holder {
 	void *object;	     /**< its holder may be using it */
 	void *user;	     /**< from the claim's options */
 	const char *site;    /**< from the claim's options, or NULL */
-	const void *caller;  /**< the return address of the call that claimed */
+	const void *caller;  /**< without a site, the return address of the call that claimed */
 	int thread;	     /**< the kernel's id of the thread that claimed */
 	weir_duration age;   /**< the time since the grant */
 	weir_duration limit; /**< the age at which it is overdue; negative if none */

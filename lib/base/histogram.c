@@ -124,5 +124,5 @@ struct weir_timings weir__histogram_read(const struct weir_histogram *histogram)
 void weir__histogram_clear(struct weir_histogram *histogram)
 {
 	free(atomic_load_explicit(&histogram->buckets, memory_order_relaxed));
-	*histogram = (struct weir_histogram){0};
+	*histogram = (struct weir_histogram){.count = 0};
 }

@@ -44,35 +44,24 @@ bool weir__spin(struct weir_spin *spin, unsigned tries, bool (*is_ready)(void *s
 	return false;
 }
 
-/*
- * WAKING lasts until the waker's system call is over. Whoever meets it makes
- * the call again, so a waker that is frozen half way holds up nobody.
- */
-enum parker_state {
-	AWAKE,
-	ASLEEP,
-	WAKING,
-	WOKEN
-};
-
 static bool is_woken(void *subject)
 {
 	struct weir_parker *parker = subject;
 
-	return atomic_load_explicit(&parker->state, memory_order_relaxed) >= WAKING;
+	return atomic_load_explicit(&parker->state, memory_order_relaxed) >= PARKER_WAKING;
 }
 
 bool weir__park(struct weir_parker *parker, int64_t deadline)
 {
-	uint32_t state = AWAKE;
+	uint32_t state = PARKER_AWAKE;
 
 	if (!is_woken(parker) && !weir__spin(&parker->spin, WEIR_SPIN_TRIES, is_woken, parker) &&
-	    atomic_compare_exchange_strong_explicit(&parker->state, &state, ASLEEP,
+	    atomic_compare_exchange_strong_explicit(&parker->state, &state, PARKER_ASLEEP,
 						    memory_order_relaxed, memory_order_relaxed))
 		while (!is_woken(parker) && weir__clock_now() < deadline)
-			weir__futex_wait(&parker->state, ASLEEP, deadline);
+			weir__futex_wait(&parker->state, PARKER_ASLEEP, deadline);
 	/* Pairs with the first exchange in weir__unpark(). */
-	return atomic_exchange(&parker->state, AWAKE) >= WAKING;
+	return atomic_exchange(&parker->state, PARKER_AWAKE) >= PARKER_WAKING;
 }
 
 void weir__unpark(struct weir_parker *parker)
@@ -80,13 +69,15 @@ void weir__unpark(struct weir_parker *parker)
 	uint32_t state = atomic_load_explicit(&parker->state, memory_order_relaxed);
 	uint32_t next;
 
-	/* Always a write, even over WOKEN, to pair with the exchange that ends weir__park(). */
+	/* Always a write, even over PARKER_WOKEN, to pair with the exchange that ends weir__park().
+	 */
 	do
-		next = state == ASLEEP || state == WAKING ? WAKING : WOKEN;
+		next = state == PARKER_ASLEEP || state == PARKER_WAKING ? PARKER_WAKING
+									: PARKER_WOKEN;
 	while (!atomic_compare_exchange_weak(&parker->state, &state, next));
-	if (next == WAKING) {
+	if (next == PARKER_WAKING) {
 		weir__futex_wake(&parker->state, 1);
-		atomic_compare_exchange_strong_explicit(&parker->state, &next, WOKEN,
+		atomic_compare_exchange_strong_explicit(&parker->state, &next, PARKER_WOKEN,
 							memory_order_relaxed, memory_order_relaxed);
 	}
 }

@@ -22,6 +22,17 @@ WEIR_PRIVATE bool weir__spin(struct weir_spin *spin, unsigned tries,
 /* A few microseconds' worth of tries: less than a sleep and a wake-up cost. */
 #define WEIR_SPIN_TRIES 200
 
+/*
+ * WAKING lasts until the waker's system call is over. Whoever meets it makes
+ * the call again, so a waker that is frozen half way holds up nobody.
+ */
+enum weir_parker_state {
+	PARKER_AWAKE,
+	PARKER_ASLEEP,
+	PARKER_WAKING,
+	PARKER_WOKEN
+};
+
 /* One thread sleeps here; any may wake it. A wake-up that comes first is kept. */
 struct weir_parker {
 	_Atomic uint32_t state;
@@ -36,6 +47,13 @@ WEIR_PRIVATE bool weir__park(struct weir_parker *parker, int64_t deadline);
 
 /* Lock-free. It touches the parker after the sleeper may have left, so keep that memory alive. */
 WEIR_PRIVATE void weir__unpark(struct weir_parker *parker);
+
+/* If so, weir__unpark() adds nothing for a caller whose news was a seq_cst write. */
+static inline bool weir__parker_is_woken(const struct weir_parker *parker)
+{
+	/* seq_cst: pairs with the exchange that ends weir__park(). */
+	return atomic_load(&parker->state) == PARKER_WOKEN;
+}
 
 /*
  * Any number of threads wait here for a condition. Listen, test the condition,

@@ -1,0 +1,219 @@
+/*
+ * Claims that end in a future or a callback. They wait in the same queue as the
+ * others, and take the same steps, on the pool's `grants` strand instead of a
+ * thread of their own. A cancellation that loses the queue's CAS to a grant can
+ * still win the future: the step then gives the object back.
+ */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/future.h"
+#include "base/sized.h"
+#include "pool/claim.h"
+#include "pool/supply.h"
+
+struct request {
+	struct weir_future future;
+	struct claim claim;
+	struct weir_claim_options options;
+	weir_claim_callback *callback;
+	struct weir_timer timer;
+	struct weir_lease lease;
+	atomic_bool lease_was_taken;
+};
+
+static struct request *request_of(struct weir_future *future)
+{
+	return container_of(future, struct request, future);
+}
+
+static bool take_lease(struct request *request, struct weir_lease *lease)
+{
+	if (atomic_exchange_explicit(&request->lease_was_taken, true, memory_order_relaxed))
+		return false;
+	*lease = request->lease;
+	return true;
+}
+
+/* The pool may have ended by now: both calls keep to the header's lasting part. */
+static void withdraw(struct weir_future *future)
+{
+	const struct claim *claim = &request_of(future)->claim;
+
+	weir__queue_end(claim->pool, &claim->place, -ECANCELED);
+	weir__queue_wake(claim->pool, &claim->place);
+}
+
+static void call_back(struct weir_future *future, int result)
+{
+	struct request *request = request_of(future);
+	struct weir_lease lease = {0};
+	struct frame frame;
+
+	take_lease(request, &lease);
+	frame_enter(&frame, request->claim.pool);
+	request->callback(request->options.user, result, &lease);
+	frame_leave(&frame);
+}
+
+static void destroy(struct weir_future *future)
+{
+	struct request *request = request_of(future);
+	struct weir_lease lease;
+
+	if (take_lease(request, &lease))
+		weir_release(&lease);
+	free(request);
+}
+
+static const struct weir_future_kind claim_kind = {
+	.on_cancel = withdraw,
+	.deliver = call_back,
+	.destroy = destroy,
+};
+
+static void complete(struct request *request, int result)
+{
+	struct claim *claim = &request->claim;
+	const bool is_wanted = weir__future_decide(&request->future);
+
+	if (!result && is_wanted) {
+		weir__claim_lend(claim, &request->lease);
+	} else if (!result) {
+		if (claim->grip.entry)
+			weir__bias_give_up(&claim->grip, false);
+		weir__supply_offer(claim->grip.slot);
+	}
+	if (claim->has_slowed)
+		weir__claim_conclude(claim, is_wanted ? result : -ECANCELED);
+	if (is_wanted)
+		weir__future_complete(&request->future, result);
+}
+
+static void look_again(struct weir_timer *timer)
+{
+	const struct claim *claim = &container_of(timer, struct request, timer)->claim;
+
+	weir__queue_wake(claim->pool, &claim->place);
+}
+
+void weir__request_step(struct weir_task *task)
+{
+	struct waiter *waiter = container_of(task, struct waiter, step);
+	/* Acquire: pairs with enqueue(). */
+	struct request *request = atomic_load_explicit(&waiter->request, memory_order_acquire);
+	int result;
+
+	if (!request)
+		return;
+	result = weir__claim_advance(&request->claim);
+	/* It may have been cancelled between a grant that was no good and its return to the queue.
+	 */
+	if (result == CLAIM_PENDING && weir__future_is_decided(&request->future)) {
+		withdraw(&request->future);
+	} else if (result == CLAIM_PENDING) {
+		weir__timer_arm(&request->timer, request->claim.look_again_at);
+	} else {
+		weir__timer_cancel(&request->timer);
+		complete(request, result);
+		weir__ref_drop(&request->future.ref);
+	}
+}
+
+static int enqueue(struct request *request)
+{
+	struct claim *claim = &request->claim;
+	int result;
+
+	weir__claim_slow_down(claim);
+	result = weir__claim_enqueue(claim, WAITER_ASYNC);
+	if (result != CLAIM_PENDING)
+		return result;
+	weir__ref_take(&request->future.ref);
+	/* Release: pairs with weir__request_step(), which has the claim to itself from here on. */
+	atomic_store_explicit(&claim->place.waiter->request, request, memory_order_release);
+	weir__queue_wake(claim->pool, &claim->place);
+	return CLAIM_PENDING;
+}
+
+static int start(struct request *request)
+{
+	const int result = weir__claim_search(&request->claim) ? 0 : enqueue(request);
+	struct weir_error_scope scope;
+
+	if (result == CLAIM_PENDING)
+		return 0;
+	if (result && result != -ETIMEDOUT)
+		return weir__claim_conclude(&request->claim, result);
+	/* The call succeeds, so a timeout is the future's failure and not this thread's. */
+	weir__error_scope_enter(&scope);
+	complete(request, result);
+	weir__error_scope_leave(&scope, 0);
+	return 0;
+}
+
+int weir_claim_async_sized(struct weir_pool *pool, weir_duration timeout,
+			   const struct weir_claim_options *options, size_t options_size,
+			   weir_claim_callback *callback, struct weir_future **future)
+{
+	struct weir_claim_options own_version = {0};
+	struct request *request;
+	int error;
+
+	if (future)
+		*future = NULL;
+	error = pool_enter(pool, "weir_claim_async");
+	if (!error && !callback && !future)
+		error = weir_fail(-EINVAL, "weir_claim_async: callback and future are both NULL");
+	if (!error && options)
+		error = weir__sized_import(&own_version, sizeof(own_version), options, options_size,
+					   "struct weir_claim_options");
+	if (error)
+		return error;
+	request = malloc(sizeof(*request));
+	if (!request)
+		return weir__fail_memory("an async claim");
+	request->options = own_version;
+	request->callback = callback;
+	request->timer = (struct weir_timer){.fire = look_again};
+	request->lease = (struct weir_lease){0};
+	atomic_init(&request->lease_was_taken, false);
+	weir__future_init(&request->future, &claim_kind, callback ? &pool->life.callbacks : NULL);
+	weir__claim_begin(&request->claim, pool, timeout, &request->options,
+			  __builtin_return_address(0));
+	request->claim.thread = weir__self_id();
+	/* The callback may run at once, and may look for the handle or free it. */
+	if (future) {
+		*future = &request->future;
+		weir__ref_take(&request->future.ref);
+	}
+	error = start(request);
+	if (!error) {
+		weir__ref_drop(&request->future.ref);
+		return 0;
+	}
+	if (future)
+		*future = NULL;
+	weir__future_scrap(&request->future);
+	return error;
+}
+
+int weir_future_take_lease(struct weir_future *future, weir_duration timeout,
+			   struct weir_lease *lease)
+{
+	int error;
+
+	if (!lease)
+		return weir__fail_null(__func__, "lease");
+	*lease = (struct weir_lease){0};
+	if (!future)
+		return weir__fail_null(__func__, "future");
+	if (future->kind != &claim_kind || request_of(future)->callback)
+		return weir_fail(-EINVAL, "%s: the future is not from weir_claim_future()",
+				 __func__);
+	error = weir_future_wait(future, timeout);
+	if (!error && !take_lease(request_of(future), lease))
+		return weir_fail(-EALREADY, "%s: the lease was taken before", __func__);
+	return error;
+}

@@ -1,0 +1,260 @@
+/*
+ * A locked instruction costs more than all the rest of a claim, so a thread
+ * that keeps claiming earns a bias on the slots that it releases.
+ *
+ *   The owner:  store `held`; light fence; compare the slot's word.
+ *   A revoker:  CAS to REVOKING; heavy fence; CAS to REVOKED; load `held`.
+ *
+ * The fences make at least one of them see the other. An owner that finds the
+ * word changed does not trust its bias; a revoker that finds `held` odd leaves
+ * the slot to the owner, whose release is then sure to find the word changed.
+ * If both go for the slot, the CAS to CLAIMED in the next generation decides.
+ *
+ * A bias never ends under a live lease, except by that lease's holder. Any
+ * thread can finish any revocation, so a frozen revoker holds up nobody. A
+ * biased slot is not on the free list: it is found through the caches.
+ */
+#include "pool/bias.h"
+
+#include "base/clock.h"
+#include "pool/supply.h"
+
+/* Slots for each heavy fence, which costs microseconds and takes a machine-wide lock. */
+#define BATCH 64
+#define MOST_PATIENCE 65536
+/* A bias that served this many claims has paid for its revocation. */
+#define WORTHWHILE_CLAIMS 4096
+
+struct sighting {
+	struct slot *slot;
+	uint64_t word;
+};
+
+static bool is_same_bias(uint64_t word, uint64_t earlier)
+{
+	return word_is_biased(word) && word_generation(word) == word_generation(earlier);
+}
+
+/* True if the caller is the one to end it, and so owns the slot. */
+static bool end_bias(struct slot *slot, uint64_t bias_word, uint64_t claims)
+{
+	uint64_t word = slot_word(slot);
+
+	while (is_same_bias(word, bias_word)) {
+		if (slot_change(slot, &word, word_renewed(word, SLOT_CLAIMED))) {
+			slot_count_claims(slot, claims);
+			atomic_fetch_sub_explicit(&slot->pool->biases, 1, memory_order_relaxed);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The fast path keeps no times, so all that is known is that it was not idle for long before. */
+static void give_back(struct slot *slot)
+{
+	const struct weir_pool *pool = slot->pool;
+
+	if (pool->settings.stamps_releases && !(pool_mode(pool) & MODE_CHECKS))
+		atomic_store_explicit(&slot->released_at, weir__clock_coarse(),
+				      memory_order_relaxed);
+	weir__supply_offer(slot);
+}
+
+static void unbind_entry(struct entry *entry, uint64_t held)
+{
+	struct cache *cache = entry->cache;
+
+	/* Release: as in bias_grab(). */
+	atomic_store_explicit(&entry->held, held, memory_order_release);
+	atomic_store_explicit(&entry->slot, NULL, memory_order_relaxed);
+	while (cache->end > cache->entries && !entry_slot(cache->end - 1))
+		cache->end--;
+}
+
+/* Biases that keep being cut short are granted ever more rarely. */
+static void learn(struct cache *cache, uint64_t claims)
+{
+	cache->credit = 0;
+	if (claims >= WORTHWHILE_CLAIMS)
+		cache->patience /= 2;
+	else if (cache->patience < MOST_PATIENCE)
+		cache->patience = 2 * cache->patience + BIAS_PATIENCE;
+}
+
+struct slot *weir__bias_contest(struct entry *entry)
+{
+	const uint64_t held = atomic_load_explicit(&entry->held, memory_order_relaxed);
+	const uint64_t claims = bias_claims(entry, held);
+	struct slot *slot = entry_slot(entry);
+	const bool won = end_bias(slot, entry->word, claims);
+
+	unbind_entry(entry, held | 1);
+	learn(entry->cache, claims);
+	return won ? slot : NULL;
+}
+
+int weir__bias_release_contested(struct entry *entry)
+{
+	struct slot *slot = weir__bias_contest(entry);
+
+	if (slot)
+		give_back(slot);
+	return 0;
+}
+
+void weir__bias_give_up(struct grip *grip, bool was_lent)
+{
+	struct entry *entry = grip->entry;
+
+	end_bias(grip->slot, entry->word, bias_claims(entry, grip->held + was_lent));
+	/* Either way `held` moves on, so that copies of the lease are stale. */
+	if (entry->owner == weir__self.number)
+		unbind_entry(entry, grip->held + 2);
+	else
+		bias_let_go(entry, grip->held); /* the owner's next claim finds the bias gone */
+	grip->entry = NULL;
+}
+
+static struct entry *find_unbound(struct cache *cache)
+{
+	for (struct entry *entry = cache->entries; entry < cache->entries + CACHE_ENTRIES; entry++)
+		if (!entry_slot(entry))
+			return entry;
+	return NULL;
+}
+
+static void bind_entry(struct entry *entry, struct slot *slot, uint64_t word, bool is_bare)
+{
+	const uint64_t held = atomic_load_explicit(&entry->held, memory_order_relaxed) + 1;
+
+	entry->word = word;
+	entry->fast_word = is_bare ? word : UINT64_MAX;
+	entry->object = slot->object;
+	/* Release: a survey that reads these also sees that the entry's last bias has ended. */
+	atomic_store_explicit(&entry->held_at_grant, held, memory_order_release);
+	atomic_store_explicit(&entry->held, held, memory_order_release);
+	atomic_store_explicit(&entry->slot, slot, memory_order_relaxed);
+	/* Release: pairs with holder_of(). */
+	atomic_store_explicit(&slot->bias, entry, memory_order_release);
+	if (entry >= entry->cache->end)
+		entry->cache->end = entry + 1;
+}
+
+bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *slot)
+{
+	const unsigned mode = pool_mode(pool);
+	uint64_t word = slot_word(slot);
+	struct entry *entry;
+
+	if (pool_attention(pool) || word_doom(word))
+		return false;
+	entry = find_unbound(cache);
+	if (!entry) {
+		cache->credit = 0;
+		return false;
+	}
+	bind_entry(entry, slot, word_renewed(word, SLOT_BIASED), !mode && weir__fence_is_free());
+	/* seq_cst: publishes the entry to weir__bias_revoke_all(), before the look below. */
+	atomic_fetch_add(&pool->biases, 1);
+	if (!slot_change(slot, &word, entry->word)) {
+		atomic_fetch_sub_explicit(&pool->biases, 1, memory_order_relaxed);
+		unbind_entry(entry, atomic_load_explicit(&entry->held, memory_order_relaxed) + 1);
+		return false;
+	}
+	/* Whoever raised either of these since may have looked for biases too early. */
+	if (pool_attention(pool) || pool_mode(pool) != mode)
+		weir__bias_release_contested(entry);
+	return true;
+}
+
+/* It may belong to a later bias, so check the slot's word after using it. */
+static const struct entry *holder_of(const struct slot *slot)
+{
+	/* Acquire: pairs with bind_entry(). */
+	return atomic_load_explicit(&slot->bias, memory_order_acquire);
+}
+
+/* The caller knows of a heavy fence since the slot left BIASED. */
+static void finish_revoking(struct slot *slot, uint64_t bias_word)
+{
+	uint64_t word = slot_word(slot), held;
+	const struct entry *entry;
+
+	while (is_same_bias(word, bias_word) && word_state(word) == SLOT_REVOKING &&
+	       !slot_change(slot, &word, word_with_state(word, SLOT_REVOKED)))
+		;
+	entry = holder_of(slot);
+	/* Acquire: pairs with bias_let_go(). */
+	held = atomic_load_explicit(&entry->held, memory_order_acquire);
+	if (held % 2 == 0 && end_bias(slot, bias_word, bias_claims(entry, held)))
+		give_back(slot);
+}
+
+static void revoke_batch(const struct sighting *batch, size_t count)
+{
+	if (count)
+		weir__fence_heavy(); /* pairs with the owner's light fence */
+	for (size_t i = 0; i < count; i++)
+		finish_revoking(batch[i].slot, batch[i].word);
+}
+
+/* True if the slot now waits for a heavy fence, whoever began the revocation. */
+static bool begin_revoking(struct sighting *sighting)
+{
+	struct slot *slot = sighting->slot;
+	uint64_t word = slot_word(slot);
+
+	while (word_state(word) == SLOT_BIASED &&
+	       !slot_change(slot, &word, word_with_state(word, SLOT_REVOKING)))
+		;
+	sighting->word = word;
+	if (word_state(word) == SLOT_REVOKED)
+		finish_revoking(slot, word);
+	return word_state(word) == SLOT_BIASED || word_state(word) == SLOT_REVOKING;
+}
+
+void weir__bias_revoke_all(struct weir_pool *pool)
+{
+	struct sighting batch[BATCH];
+	size_t count = 0;
+
+	/* seq_cst: pairs with weir__bias_grant(). */
+	if (!atomic_load(&pool->biases))
+		return;
+	/* Acquire: pairs with weir__cache_make(). */
+	for (const struct cache *cache =
+		     atomic_load_explicit(&pool->all_caches, memory_order_acquire);
+	     cache; cache = cache->next) {
+		for (size_t i = 0; i < CACHE_ENTRIES; i++) {
+			batch[count].slot = entry_slot(&cache->entries[i]);
+			if (batch[count].slot && begin_revoking(&batch[count]) &&
+			    ++count == BATCH) {
+				revoke_batch(batch, count);
+				count = 0;
+			}
+		}
+	}
+	revoke_batch(batch, count);
+}
+
+struct slot_survey weir__bias_survey(const struct slot *slot)
+{
+	struct slot_survey survey;
+
+	/* Each acquire pairs with a release made after the bias ended, if it has. */
+	do {
+		survey.word = slot_word(slot);
+		survey.claims = atomic_load_explicit(&slot->claims, memory_order_acquire);
+		survey.is_idle = word_state(survey.word) == SLOT_IDLE;
+		if (word_is_biased(survey.word)) {
+			const struct entry *entry = holder_of(slot);
+			const uint64_t held =
+				atomic_load_explicit(&entry->held, memory_order_acquire);
+
+			survey.claims += bias_claims(entry, held + 1);
+			survey.is_idle = held % 2 == 0;
+		}
+	} while (word_is_biased(survey.word) && !is_same_bias(slot_word(slot), survey.word));
+	return survey;
+}

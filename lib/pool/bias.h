@@ -1,0 +1,109 @@
+/* Biased slots, which their thread claims and releases with plain stores. See bias.c. */
+#ifndef WEIR_POOL_BIAS_H
+#define WEIR_POOL_BIAS_H
+
+#include "base/kernel.h"
+#include "pool/cache.h"
+
+/* The credit that earns a first bias. */
+#define BIAS_PATIENCE 256
+
+/* A slot in a thread's hands: through a bias if `entry` is set, otherwise as CLAIMED. */
+struct grip {
+	struct slot *slot;
+	struct entry *entry;
+	uint64_t held; /* what the entry holds meanwhile */
+};
+
+WEIR_INLINE struct slot *entry_slot(const struct entry *entry)
+{
+	return atomic_load_explicit(&entry->slot, memory_order_relaxed);
+}
+
+/* Marks the cache's first idle entry as held, with *held. The slot's word has yet to agree. */
+WEIR_INLINE struct entry *bias_grab(struct cache *cache, uint64_t *held)
+{
+	struct entry *entry = cache->entries;
+	/* Acquire: pairs with weir__bias_give_up() on another thread. */
+	uint64_t value = atomic_load_explicit(&entry->held, memory_order_acquire);
+
+	while (unlikely(value & 1)) {
+		if (++entry >= cache->end)
+			return NULL;
+		value = atomic_load_explicit(&entry->held, memory_order_acquire);
+	}
+	*held = value + 1;
+	/* Release only so that a revoker never reads it without the previous release. */
+	atomic_store_explicit(&entry->held, *held, memory_order_release);
+	return entry;
+}
+
+/* Marks the entry as idle. The slot's word has yet to agree. */
+WEIR_INLINE void bias_let_go(struct entry *entry, uint64_t held)
+{
+	/* Release: pairs with the revoker's load in finish_revoking(). */
+	atomic_store_explicit(&entry->held, held + 1, memory_order_release);
+}
+
+/* After either of those and a fence: whether the slot's word is as expected. */
+WEIR_INLINE bool bias_stands(const struct entry *entry, uint64_t expected)
+{
+	return atomic_load_explicit(&entry_slot(entry)->word, memory_order_relaxed) == expected;
+}
+
+/* For the owner, when the word did not agree. Returns the slot as CLAIMED, or NULL if it is gone.
+ */
+struct slot *weir__bias_contest(struct entry *entry);
+
+/* For the owner, when the word did not agree after a release. Always returns 0. */
+int weir__bias_release_contested(struct entry *entry);
+
+/* Completes bias_grab(). False if the slot is no longer this thread's. */
+WEIR_INLINE bool bias_confirm(struct entry *entry, uint64_t held, struct grip *grip)
+{
+	weir__fence_light(); /* pairs with the heavy fence in revoke_batch() */
+	if (likely(bias_stands(entry, entry->word)))
+		*grip = (struct grip){.slot = entry_slot(entry), .entry = entry, .held = held};
+	else
+		*grip = (struct grip){.slot = weir__bias_contest(entry)};
+	return grip->slot != NULL;
+}
+
+/* The claims that ended under this bias before `held`. */
+static inline uint64_t bias_claims(const struct entry *entry, uint64_t held)
+{
+	/* Acquire: pairs with bind_entry(), for weir__bias_survey(). */
+	return (held - atomic_load_explicit(&entry->held_at_grant, memory_order_acquire)) / 2;
+}
+
+/* The claims of the gripped object, less the present one if it came through a bias. */
+static inline uint64_t grip_claims(const struct grip *grip)
+{
+	return slot_object_claims(grip->slot) +
+	       (grip->entry ? bias_claims(grip->entry, grip->held) : 0);
+}
+
+/* For the holder, on any thread: turns a biased grip into a CLAIMED one. */
+void weir__bias_give_up(struct grip *grip, bool was_lent);
+
+static inline bool bias_is_earned(const struct cache *cache)
+{
+	return cache->credit >= BIAS_PATIENCE + cache->patience;
+}
+
+/* Releases a CLAIMED slot into the cache as a bias. False, with nothing done, if it may not. */
+bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *slot);
+
+/* Afterwards each slot that was biased is either given back, or will be by its release. */
+void weir__bias_revoke_all(struct weir_pool *pool);
+
+/* A consistent look at a slot, from any thread. */
+struct slot_survey {
+	uint64_t word;
+	uint64_t claims;
+	bool is_idle;
+};
+
+struct slot_survey weir__bias_survey(const struct slot *slot);
+
+#endif

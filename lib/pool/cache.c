@@ -1,0 +1,82 @@
+/* Makes thread caches. */
+#include "pool/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_LENGTH 8
+
+struct cache weir__no_cache = {.entries = {{.held = 1}}, .end = weir__no_cache.entries};
+struct cache_table weir__no_caches;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void forget_lock(void)
+{
+	pthread_mutex_init(&lock, NULL);
+}
+
+WEIR_ON_FORK(forget_lock)
+
+static struct cache_table *grow(struct weir_pool *pool, struct cache_table *old, size_t number)
+{
+	size_t length = FIRST_LENGTH;
+	struct cache_table *table;
+
+	while (length <= number)
+		length *= 2;
+	table = malloc(sizeof(*table) + length * sizeof(table->rows[0]));
+	if (!table)
+		return NULL;
+	table->length = length;
+	table->outgrown = old;
+	for (size_t i = 0; i < length; i++)
+		atomic_init(&table->rows[i],
+			    i < old->length
+				    ? atomic_load_explicit(&old->rows[i], memory_order_relaxed)
+				    : &weir__no_cache);
+	/* Release: pairs with cache_find(). */
+	atomic_store_explicit(&pool->caches, table, memory_order_release);
+	return table;
+}
+
+static struct cache *new_cache(size_t owner)
+{
+	struct cache *cache = aligned_alloc(alignof(struct cache), sizeof(*cache));
+
+	if (!cache)
+		return NULL;
+	memset(cache, 0, sizeof(*cache));
+	for (size_t i = 0; i < CACHE_ENTRIES; i++) {
+		atomic_init(&cache->entries[i].held, 1);
+		cache->entries[i].owner = owner;
+		cache->entries[i].cache = cache;
+	}
+	cache->end = cache->entries;
+	return cache;
+}
+
+struct cache *weir__cache_make(struct weir_pool *pool)
+{
+	struct cache_table *table;
+	struct cache *cache;
+
+	if (!weir__self.number && !weir__self_enrol())
+		return NULL;
+	cache = cache_find(pool);
+	if (cache != &weir__no_cache)
+		return cache; /* it came with the number */
+	pthread_mutex_lock(&lock);
+	table = atomic_load_explicit(&pool->caches, memory_order_relaxed);
+	if (weir__self.number >= table->length)
+		table = grow(pool, table, weir__self.number);
+	cache = table ? new_cache(weir__self.number) : NULL;
+	if (cache) {
+		cache->next = atomic_load_explicit(&pool->all_caches, memory_order_relaxed);
+		/* Release: pairs with weir__bias_revoke_all(). */
+		atomic_store_explicit(&pool->all_caches, cache, memory_order_release);
+		atomic_store_explicit(&table->rows[weir__self.number], cache, memory_order_relaxed);
+	}
+	pthread_mutex_unlock(&lock);
+	return cache;
+}

@@ -1,0 +1,64 @@
+/* Each thread's cache in each pool. Caches belong to the pool's header, and are never freed. */
+#ifndef WEIR_POOL_CACHE_H
+#define WEIR_POOL_CACHE_H
+
+#include "pool/core.h"
+#include "pool/self.h"
+
+/* How many objects a thread can hold at once on the fast path. */
+#define CACHE_ENTRIES 8
+
+/* One bias (bias.c). Only the owning thread writes it, but for `held` when a lease ends elsewhere.
+ */
+struct entry {
+	/*
+	 * Only grows: even is idle, and odd is held or unbound. It lives here, as
+	 * in the slot a preempted owner would overwrite its successor's.
+	 */
+	alignas(WEIR_CACHE_LINE) _Atomic uint64_t held;
+	_Atomic(struct slot *) slot; /* NULL once the owner knows that the bias has ended */
+	uint64_t fast_word;	     /* `word`, or one that never matches if there is more to do */
+	void *object;
+	size_t owner;
+	uint64_t word;
+	_Atomic uint64_t held_at_grant;
+	struct cache *cache;
+};
+
+struct cache {
+	struct entry entries[CACHE_ENTRIES];
+	const struct entry *end; /* past the last bound entry */
+	uint32_t credit;	 /* unbiased claims since a bias last ended */
+	uint32_t patience;	 /* the credit that earns a bias */
+	uint32_t cursor;	 /* the slot to try first, if leases do not come back here */
+	bool claimed_last;
+	struct weir_spin spin;
+	uint64_t lives;
+	struct cache *next;
+};
+
+struct cache_table {
+	size_t length;
+	struct cache_table *outgrown; /* kept, as a claim may still be reading it */
+	_Atomic(struct cache *) rows[];
+};
+
+/* Stands in every row without a cache, so that the fast path has no test for one. */
+WEIR_HIDDEN extern struct cache weir__no_cache;
+WEIR_HIDDEN extern struct cache_table weir__no_caches;
+
+WEIR_INLINE struct cache *cache_find(const struct weir_pool *pool)
+{
+	/* Acquire: pairs with grow() in cache.c. */
+	struct cache_table *table = atomic_load_explicit(&pool->caches, memory_order_acquire);
+	const size_t number = weir__self.number;
+
+	if (unlikely(number >= table->length))
+		return &weir__no_cache;
+	return atomic_load_explicit(&table->rows[number], memory_order_relaxed);
+}
+
+/* Takes a lock and memory, once for each thread and pool. NULL if there is no memory. */
+struct cache *weir__cache_make(struct weir_pool *pool);
+
+#endif

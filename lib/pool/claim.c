@@ -1,0 +1,316 @@
+/* Finds an idle object, checks it and lends it. Lock-free, once the thread has a cache. */
+#include "pool/claim.h"
+
+#include "base/sized.h"
+#include "pool/check.h"
+#include "pool/events.h"
+#include "pool/hold.h"
+#include "pool/supply.h"
+#include "pool/ticket.h"
+
+/*
+ * A slot taken by index stays on the free list, for some later pop to drop.
+ * Keeping to the first few bounds that pop's work in a pool of any size.
+ */
+#define CURSOR_RANGE 1024U
+
+const struct weir_claim_options weir__no_options;
+
+int weir__claim_refuse(const struct weir_pool *pool, struct weir_lease *lease, const char *function)
+{
+	if (lease)
+		*lease = (struct weir_lease){0};
+	return weir__fail_null(function, pool ? "lease" : "pool");
+}
+
+WEIR_INLINE void begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
+		       const struct weir_claim_options *options, const void *caller)
+{
+	claim->pool = pool;
+	claim->options = options;
+	claim->caller = caller;
+	claim->timeout = timeout;
+	claim->checks_began = 0;
+	claim->thread = 0;
+	claim->is_heard = pool_mode(pool) & MODE_HEARD;
+	claim->is_choosy = false;
+	claim->has_slowed = false;
+	if (unlikely(claim->is_heard))
+		events_report(pool, WEIR_EVENT_REQUESTED, NULL, options->user);
+}
+
+void weir__claim_begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
+		       const struct weir_claim_options *options, const void *caller)
+{
+	begin(claim, pool, timeout, options, caller);
+}
+
+/*
+ * When leases end on another thread, they come back in the order that they were
+ * claimed. Going round the table then spares both threads the list's head.
+ */
+static struct slot *take_at_cursor(struct weir_pool *pool, struct cache *cache)
+{
+	struct slot *slot;
+
+	/* Going round would keep surplus objects from ever looking idle. */
+	if (pool->settings.config.burst && pool_has_surplus(pool))
+		return NULL;
+	if (cache->cursor >= table_count(&pool->table) || cache->cursor >= CURSOR_RANGE)
+		cache->cursor = 0;
+	if (!table_count(&pool->table))
+		return NULL;
+	slot = table_slot(&pool->table, cache->cursor);
+	if (!slot_take(slot))
+		return NULL;
+	cache->cursor++;
+	return slot;
+}
+
+/* An unchanged head shows that nothing was listed while the caches were being searched. */
+static WEIR_NOINLINE struct slot *take_from_other_caches(struct weir_pool *pool)
+{
+	struct slot *slot = NULL;
+
+	while (!slot) {
+		const uint64_t head = list_head(pool);
+
+		if (!list_top(head)) {
+			weir__bias_revoke_all(pool);
+			if (list_head(pool) == head)
+				return NULL;
+		}
+		slot = list_take(pool);
+	}
+	return slot;
+}
+
+/* The thread's cache in this life of the pool, or NULL if there is no memory for one. */
+WEIR_INLINE struct cache *own_cache(struct weir_pool *pool)
+{
+	const uint64_t lives = read_count(&pool->lives);
+	struct cache *cache = cache_find(pool);
+
+	if (unlikely(cache == &weir__no_cache))
+		cache = weir__cache_make(pool);
+	if (likely(cache) && unlikely(cache->lives != lives)) {
+		cache->lives = lives;
+		cache->credit = 0;
+		cache->patience = 0;
+		cache->claimed_last = false;
+	}
+	return cache;
+}
+
+WEIR_INLINE bool take_unbiased(struct claim *claim)
+{
+	struct weir_pool *pool = claim->pool;
+	struct cache *cache = own_cache(pool);
+	struct slot *slot = cache && cache->claimed_last ? take_at_cursor(pool, cache) : NULL;
+
+	if (!slot) {
+		slot = list_take(pool);
+		if (unlikely(!slot))
+			slot = take_from_other_caches(pool);
+		if (slot && cache && slot->index < CURSOR_RANGE)
+			cache->cursor = slot->index + 1;
+	}
+	if (slot && cache) {
+		cache->claimed_last = true;
+		cache->credit++;
+	}
+	claim->grip = (struct grip){.slot = slot};
+	return slot != NULL;
+}
+
+static bool take_any(struct claim *claim)
+{
+	struct cache *cache = cache_find(claim->pool);
+	struct entry *entry;
+	uint64_t held;
+
+	while ((entry = bias_grab(cache, &held)))
+		if (bias_confirm(entry, held, &claim->grip))
+			return true;
+	return take_unbiased(claim);
+}
+
+static WEIR_NOINLINE enum verdict reject(struct claim *claim, enum weir_reason reason)
+{
+	weir__claim_slow_down(claim);
+	if (claim->grip.entry)
+		weir__bias_give_up(&claim->grip, false);
+	if (reason) {
+		weir__supply_retire(claim->grip.slot, reason);
+		return VERDICT_RETIRED;
+	}
+	claim->is_choosy = true;
+	return VERDICT_PASSED_OVER;
+}
+
+WEIR_INLINE enum verdict ask_callbacks(struct claim *claim)
+{
+	const struct weir_pool_config *config = &claim->pool->settings.config;
+	const struct weir_slot_info info = slot_info(&claim->grip, claim->options->user);
+	enum weir_reason reason;
+	struct frame frame;
+	bool is_good;
+
+	claim->checks_began = info.now;
+	frame_enter(&frame, claim->pool);
+	reason = check_health(claim->grip.slot, &info);
+	is_good = !reason && (!config->accept || config->accept(config->context, &info));
+	frame_leave(&frame);
+	return likely(is_good) ? VERDICT_GOOD : reject(claim, reason);
+}
+
+WEIR_INLINE enum verdict vet(struct claim *claim)
+{
+	const enum weir_reason doom = word_doom(slot_word(claim->grip.slot));
+
+	if (unlikely(doom))
+		return reject(claim, doom);
+	return pool_mode(claim->pool) & MODE_CHECKS ? ask_callbacks(claim) : VERDICT_GOOD;
+}
+
+enum verdict weir__claim_vet(struct claim *claim)
+{
+	return vet(claim);
+}
+
+/* A claim that does not wait has no deadline to keep, and sees every idle object. */
+static bool may_search_on(const struct claim *claim)
+{
+	return !pool_is_closing(claim->pool) &&
+	       (claim->timeout.ns <= 0 || weir__clock_now() < claim->deadline);
+}
+
+/* Objects that are passed over stay in hand until the end, or the search would meet them again. */
+static bool search_past(struct claim *claim, enum verdict verdict)
+{
+	struct slot *passed_over = NULL, *slot;
+
+	while (verdict != VERDICT_GOOD) {
+		if (verdict == VERDICT_PASSED_OVER)
+			slot_chain_push(&passed_over, claim->grip.slot);
+		if (!may_search_on(claim) || !take_any(claim))
+			break;
+		verdict = weir__claim_vet(claim);
+	}
+	while ((slot = slot_chain_pop(&passed_over)))
+		weir__supply_pass_on(slot, claim->place.waiter ? &claim->place : NULL);
+	return verdict == VERDICT_GOOD;
+}
+
+bool weir__claim_search(struct claim *claim)
+{
+	return take_any(claim) && search_past(claim, weir__claim_vet(claim));
+}
+
+WEIR_INLINE void lend(struct claim *claim, struct weir_lease *lease)
+{
+	const struct weir_claim_options *options = claim->options;
+	struct slot *slot = claim->grip.slot;
+	uint64_t marks = 0;
+
+	if (!claim->grip.entry)
+		slot_count_claims(slot, 1);
+	if (unlikely(claim->is_heard)) {
+		marks |= TICKET_HEARD;
+		atomic_store_explicit(&slot_hold(slot)->user, options->user, memory_order_relaxed);
+		events_report(claim->pool, WEIR_EVENT_GRANTED, slot->object, options->user);
+	}
+	if (pool_mode(claim->pool) & MODE_TRACKS || options->hold_limit.ns > 0) {
+		marks |= TICKET_TRACKED;
+		weir__hold_begin(slot, options, claim->caller,
+				 claim->thread ? claim->thread : weir__self_id());
+	}
+	*lease = lease_make(&claim->grip, marks);
+}
+
+void weir__claim_lend(struct claim *claim, struct weir_lease *lease)
+{
+	lend(claim, lease);
+}
+
+static WEIR_NOINLINE int persevere(struct claim *claim, bool found, struct weir_lease *lease)
+{
+	int result;
+
+	weir__claim_slow_down(claim);
+	result = found ? 0 : weir__claim_wait(claim);
+	if (result)
+		*lease = (struct weir_lease){0};
+	else
+		weir__claim_lend(claim, lease);
+	return weir__claim_conclude(claim, result);
+}
+
+/* The common case, that the first candidate is good, is all inline. */
+WEIR_INLINE int finish(struct claim *claim, bool has_candidate, struct weir_lease *lease)
+{
+	enum verdict verdict;
+
+	if (unlikely(!has_candidate))
+		return persevere(claim, false, lease);
+	verdict = vet(claim);
+	if (unlikely(verdict != VERDICT_GOOD))
+		return persevere(claim, search_past(claim, verdict), lease);
+	lend(claim, lease);
+	return 0;
+}
+
+WEIR_INLINE int enter(struct weir_pool *pool, struct weir_lease *lease)
+{
+	if (likely(!pool_is_inherited(pool)))
+		return 0;
+	*lease = (struct weir_lease){0};
+	return weir__pool_restart(pool, false);
+}
+
+int weir__claim_unbiased(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
+			 const void *caller)
+{
+	const int error = enter(pool, lease);
+	struct claim claim;
+
+	if (unlikely(error))
+		return error;
+	begin(&claim, pool, timeout, &weir__no_options, caller);
+	return finish(&claim, take_unbiased(&claim), lease);
+}
+
+int weir__claim_grabbed(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
+			const void *caller, struct entry *entry)
+{
+	const uint64_t held = atomic_load_explicit(&entry->held, memory_order_relaxed);
+	struct claim claim;
+
+	begin(&claim, pool, timeout, &weir__no_options, caller);
+	return finish(&claim, likely(bias_confirm(entry, held, &claim.grip)) || take_any(&claim),
+		      lease);
+}
+
+int weir_claim_with_sized(struct weir_pool *pool, weir_duration timeout,
+			  const struct weir_claim_options *options, size_t options_size,
+			  struct weir_lease *lease)
+{
+	struct weir_claim_options own_version;
+	struct claim claim;
+	int error;
+
+	if (unlikely(!pool || !lease))
+		return weir__claim_refuse(pool, lease, "weir_claim_with");
+	error = enter(pool, lease);
+	if (unlikely(!error && options && options_size != sizeof(*options))) {
+		*lease = (struct weir_lease){0};
+		error = weir__sized_import(&own_version, sizeof(own_version), options, options_size,
+					   "struct weir_claim_options");
+		options = &own_version;
+	}
+	if (unlikely(error))
+		return error;
+	begin(&claim, pool, timeout, options ? options : &weir__no_options,
+	      __builtin_return_address(0));
+	return finish(&claim, take_any(&claim), lease);
+}

@@ -1,0 +1,77 @@
+/* One claim, in any of its forms: the search (claim.c), then the wait (wait.c). */
+#ifndef WEIR_POOL_CLAIM_H
+#define WEIR_POOL_CLAIM_H
+
+#include "pool/bias.h"
+#include "pool/queue.h"
+
+/* A result that is neither success nor failure yet. */
+#define CLAIM_PENDING 1
+
+struct claim {
+	struct weir_pool *pool;
+	const struct weir_claim_options *options;
+	const void *caller;
+	weir_duration timeout;
+	struct grip grip;
+	int64_t checks_began; /* by the coarse clock */
+	int thread;	      /* of an async claim, which another thread completes */
+	bool is_heard;
+	bool is_choosy;
+	bool has_slowed; /* it holds a reference to the pool, and knows its deadline */
+
+	/* Only once it has slowed. */
+	int64_t deadline;
+	int64_t waiting_since;
+	int64_t look_again_at;
+	int64_t patience;
+	struct place place;
+};
+
+WEIR_HIDDEN extern const struct weir_claim_options weir__no_options;
+
+/* For fast.c: a NULL argument; no idle entry; and an entry grabbed whose word did not agree. */
+int weir__claim_refuse(const struct weir_pool *pool, struct weir_lease *lease,
+		       const char *function);
+int weir__claim_unbiased(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
+			 const void *caller);
+int weir__claim_grabbed(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
+			const void *caller, struct entry *entry);
+
+void weir__claim_begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
+		       const struct weir_claim_options *options, const void *caller);
+
+/* Looks everywhere, without waiting. True if claim->grip now has an object that passed its checks.
+ */
+bool weir__claim_search(struct claim *claim);
+
+enum verdict {
+	VERDICT_GOOD,
+	VERDICT_RETIRED,
+	VERDICT_PASSED_OVER
+};
+
+/* Checks the candidate in claim->grip. One that is passed over stays there, as CLAIMED. */
+enum verdict weir__claim_vet(struct claim *claim);
+
+/* Turns claim->grip into a lease. */
+void weir__claim_lend(struct claim *claim, struct weir_lease *lease);
+
+/* wait.c */
+
+/* Call before the claim gives up a slot or waits: the handle may be destroyed from then on. */
+void weir__claim_slow_down(struct claim *claim);
+
+/* After a search that found nothing. CLAIM_PENDING if it joined the queue, else the failure. */
+int weir__claim_enqueue(struct claim *claim, uint64_t marks);
+
+/* Call at first and after each wake-up, until the result is not CLAIM_PENDING. */
+int weir__claim_advance(struct claim *claim);
+
+/* Waits on this thread, after a search that found nothing. */
+int weir__claim_wait(struct claim *claim);
+
+/* Ends a claim that has slowed: counts it, words a failure, and lets go of the pool. */
+int weir__claim_conclude(struct claim *claim, int result);
+
+#endif

@@ -1,0 +1,50 @@
+/* What the pool knows of the calling thread. */
+#ifndef WEIR_POOL_SELF_H
+#define WEIR_POOL_SELF_H
+
+#include <weir/pool.h>
+
+#include "base/internal.h"
+
+/* Marks a user's callback in progress, from which a shutdown must not wait. */
+struct frame {
+	const struct weir_pool *pool;
+	const struct frame *outer;
+};
+
+struct self {
+	/* Picks the thread's cache in each pool. Zero until its first claim, and after a fork. */
+	size_t number;
+	const struct frame *frames;
+	int id;
+};
+
+extern WEIR_HIDDEN WEIR_THREAD_LOCAL struct self weir__self;
+
+/* Gives the thread a number, that of an exited thread if there is one. False if out of memory. */
+bool weir__self_enrol(void);
+
+/* The kernel's id of this thread. */
+int weir__self_id(void);
+
+static inline void frame_enter(struct frame *frame, const struct weir_pool *pool)
+{
+	*frame = (struct frame){.pool = pool, .outer = weir__self.frames};
+	weir__self.frames = frame;
+}
+
+static inline void frame_leave(const struct frame *frame)
+{
+	weir__self.frames = frame->outer;
+}
+
+static inline bool frame_is_inside(const struct weir_pool *pool)
+{
+	const struct frame *frame = weir__self.frames;
+
+	while (frame && frame->pool != pool)
+		frame = frame->outer;
+	return frame != NULL;
+}
+
+#endif

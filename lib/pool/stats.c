@@ -1,0 +1,87 @@
+/* Statistics. Claims are counted in each slot, which spares them a shared write, and summed here.
+ */
+#include "base/sized.h"
+#include "pool/bias.h"
+#include "pool/upkeep.h"
+
+/* A bias that is just ending hides its claims for a moment, and a counter must not fall. */
+static uint64_t steady_claims(struct counters *counters, const struct weir_pool_stats *stats)
+{
+	uint64_t reported = read_count(&counters->claims_reported);
+
+	do {
+		if (stats->claims < reported && stats->claimed)
+			return reported;
+	} while (!atomic_compare_exchange_weak_explicit(&counters->claims_reported, &reported,
+							stats->claims, memory_order_relaxed,
+							memory_order_relaxed));
+	return stats->claims;
+}
+
+static void sum_slots(const struct weir_pool *pool, struct weir_pool_stats *stats)
+{
+	const uint32_t count = table_count(&pool->table);
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct slot_survey survey = weir__bias_survey(table_slot(&pool->table, i));
+
+		stats->claims += survey.claims;
+		if (word_is_alive(survey.word) && word_doom(survey.word) != WEIR_REASON_REVOKED) {
+			stats->live++;
+			stats->idle += survey.is_idle;
+		}
+	}
+	stats->claimed = stats->live - stats->idle;
+}
+
+static void gather(struct weir_pool *pool, struct weir_pool_stats *stats)
+{
+	struct counters *counters = &pool->life.counters;
+
+	sum_slots(pool, stats);
+	stats->claims = steady_claims(counters, stats);
+	stats->waiting = pool_waiting(pool);
+	stats->target = pool_target(pool);
+	stats->revoked = upkeep_revoked(pool);
+	stats->timeouts = read_count(&counters->timeouts);
+	stats->refusals = read_count(&counters->refusals);
+	stats->cancellations = read_count(&counters->cancellations);
+	stats->overdue = read_count(&counters->overdue);
+	stats->dropped_events = read_count(&pool->life.events.dropped);
+	stats->allocation_failures = read_count(&pool->life.upkeep.pacing.failures);
+	for (size_t reason = 0; reason < WEIR_REASON_LIMIT; reason++)
+		stats->retirements[reason] = read_count(&counters->retirements[reason]);
+	stats->wait = weir__histogram_read(&counters->wait);
+	stats->allocation = weir__histogram_read(&counters->allocation);
+	stats->lifetime = weir__histogram_read(&counters->lifetime);
+	stats->allocations = stats->allocation.count;
+}
+
+int weir_pool_get_stats_sized(struct weir_pool *pool, struct weir_pool_stats *stats,
+			      size_t stats_size)
+{
+	const int error = pool_enter(pool, "weir_pool_get_stats");
+	struct weir_pool_stats own_version = {0};
+
+	if (error)
+		return error;
+	if (!stats)
+		return weir__fail_null("weir_pool_get_stats", "stats");
+	gather(pool, &own_version);
+	weir__sized_export(stats, stats_size, &own_version, sizeof(own_version));
+	return 0;
+}
+
+const char *weir_pool_get_name(const struct weir_pool *pool)
+{
+	return pool ? pool->settings.name : "";
+}
+
+const char *weir_reason_name(enum weir_reason reason)
+{
+#define NAME(constant, name) [constant] = (name),
+	static const char *const names[] = {WEIR_REASONS(NAME)};
+#undef NAME
+
+	return (size_t)reason < length_of(names) ? names[reason] : NULL;
+}

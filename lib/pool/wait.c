@@ -1,0 +1,217 @@
+/* A claim that found nothing: its time in the queue, and how it ends. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "pool/claim.h"
+#include "pool/events.h"
+#include "pool/report.h"
+#include "pool/supply.h"
+#include "pool/upkeep.h"
+
+/* An answer from `accept` can change with no release to say so, so a choosy claim asks again. */
+#define FIRST_PATIENCE WEIR_MILLISECOND
+#define MOST_PATIENCE (128 * WEIR_MILLISECOND)
+
+/* Time spent in the first candidate's checks, at least: the coarse clock may have been behind. */
+static int64_t time_in_checks(const struct claim *claim)
+{
+	const int64_t span =
+		claim->checks_began ? weir__clock_coarse() - claim->checks_began - WEIR_TICK : 0;
+
+	return span > 0 ? span : 0;
+}
+
+void weir__claim_slow_down(struct claim *claim)
+{
+	if (claim->has_slowed)
+		return;
+	claim->has_slowed = true;
+	weir__ref_take(&claim->pool->ref);
+	claim->deadline = 0;
+	if (claim->timeout.ns > 0)
+		claim->deadline =
+			weir__after(weir__clock_now() - time_in_checks(claim), claim->timeout.ns);
+	claim->waiting_since = WEIR_NEVER;
+	claim->patience = FIRST_PATIENCE;
+	claim->place = (struct place){0};
+}
+
+static uint64_t choosy_mark(const struct claim *claim)
+{
+	return claim->is_choosy ? WAITER_CHOOSY : 0;
+}
+
+int weir__claim_enqueue(struct claim *claim, uint64_t marks)
+{
+	struct weir_pool *pool = claim->pool;
+	int64_t now;
+	int error;
+
+	if (pool_is_closing(pool))
+		return -ESHUTDOWN;
+	if (claim->timeout.ns <= 0)
+		return -ETIMEDOUT;
+	now = weir__clock_now();
+	if (now >= claim->deadline)
+		return -ETIMEDOUT;
+	error = weir__queue_join(pool, marks | choosy_mark(claim), now, &claim->place);
+	if (error)
+		return error;
+	claim->waiting_since = now;
+	weir__upkeep_demand(pool, false);
+	return CLAIM_PENDING;
+}
+
+static struct slot *granted_slot(const struct claim *claim, uint64_t state)
+{
+	return table_slot(&claim->pool->table, waiter_payload(state));
+}
+
+/* CLAIM_PENDING if the object was no good, and the claim waits again in its old place. */
+static int receive(struct claim *claim, uint64_t state)
+{
+	enum verdict verdict;
+	int error;
+
+	claim->grip = (struct grip){.slot = granted_slot(claim, state)};
+	verdict = weir__claim_vet(claim);
+	if (verdict == VERDICT_GOOD)
+		return 0;
+	error = weir__queue_rejoin(claim->pool, claim->place.waiter,
+				   (state & WAITER_ASYNC) | choosy_mark(claim));
+	if (verdict == VERDICT_PASSED_OVER)
+		weir__supply_pass_on(claim->grip.slot, &claim->place);
+	weir__upkeep_demand(claim->pool, false);
+	return error ? error : CLAIM_PENDING;
+}
+
+/* For a claim that has found an object by itself, and may have been granted a second. */
+static void stop_waiting(const struct claim *claim)
+{
+	uint64_t state;
+
+	if (weir__queue_end(claim->pool, &claim->place, -ECANCELED))
+		return;
+	state = waiter_state(claim->place.waiter);
+	if (waiter_status(state) == WAITER_GRANTED)
+		weir__supply_offer_new(granted_slot(claim, state));
+}
+
+static void plan_next_look(struct claim *claim, int64_t now)
+{
+	struct waiter *waiter = claim->place.waiter;
+
+	claim->look_again_at = claim->deadline;
+	if (!claim->is_choosy)
+		return;
+	claim->look_again_at = weir__earlier(claim->deadline, now + claim->patience);
+	claim->patience = weir__earlier(2 * claim->patience, MOST_PATIENCE);
+	/* It takes no more wake-ups for what is idle, so pass on the one that it may have had. */
+	if (!(atomic_fetch_or(&waiter->state, WAITER_CHOOSY) & WAITER_CHOOSY))
+		weir__supply_serve(claim->pool);
+}
+
+static int await_outcome(struct claim *claim)
+{
+	for (;;) {
+		const uint64_t state = waiter_state(claim->place.waiter);
+		int64_t now;
+
+		if (waiter_status(state) == WAITER_ENDED)
+			return -(int)waiter_payload(state);
+		if (waiter_status(state) == WAITER_GRANTED) {
+			const int result = receive(claim, state);
+
+			if (result != CLAIM_PENDING)
+				return result;
+		}
+		if (weir__claim_search(claim)) {
+			stop_waiting(claim);
+			return 0;
+		}
+		now = weir__clock_now();
+		if (now < claim->deadline) {
+			plan_next_look(claim, now);
+			return CLAIM_PENDING;
+		}
+		weir__queue_end(claim->pool, &claim->place, -ETIMEDOUT);
+	}
+}
+
+int weir__claim_advance(struct claim *claim)
+{
+	struct waiter *waiter = claim->place.waiter;
+	const int result = await_outcome(claim);
+
+	if (result != CLAIM_PENDING) {
+		atomic_store_explicit(&waiter->request, NULL, memory_order_relaxed);
+		weir__queue_leave(claim->pool, waiter);
+		/* A wake-up that it took may have stood for more idle objects than one. */
+		weir__supply_serve(claim->pool);
+	}
+	return result;
+}
+
+static bool has_listed_slots(void *pool)
+{
+	return list_top(list_head(pool)) != 0;
+}
+
+/* A holder on another core often releases sooner than the queue can be joined. */
+static bool spin_for_object(struct claim *claim)
+{
+	struct weir_pool *pool = claim->pool;
+	struct cache *cache = cache_find(pool);
+
+	return claim->timeout.ns > 0 && !claim->is_choosy && cache != &weir__no_cache &&
+	       !pool_attention(pool) &&
+	       weir__spin(&cache->spin, WEIR_SPIN_TRIES, has_listed_slots, pool) &&
+	       weir__claim_search(claim);
+}
+
+int weir__claim_wait(struct claim *claim)
+{
+	int result;
+
+	if (spin_for_object(claim))
+		return 0;
+	result = weir__claim_enqueue(claim, 0);
+	while (result == CLAIM_PENDING && (result = weir__claim_advance(claim)) == CLAIM_PENDING)
+		weir__park(&claim->place.waiter->parker, claim->look_again_at);
+	return result;
+}
+
+static void count_failure(const struct claim *claim, int result)
+{
+	struct weir_pool *pool = claim->pool;
+	struct weir_event event = {.kind = WEIR_EVENT_REFUSED, .user = claim->options->user};
+
+	if (result == -ETIMEDOUT) {
+		event.kind = WEIR_EVENT_TIMED_OUT;
+		count_one(&pool->life.counters.timeouts);
+		weir__upkeep_demand(pool, true);
+	} else if (result == -ECANCELED) {
+		event.kind = WEIR_EVENT_CANCELLED;
+		count_one(&pool->life.counters.cancellations);
+	} else {
+		event.code = result;
+		if (result == -EAGAIN)
+			count_one(&pool->life.counters.refusals);
+	}
+	events_send(pool, &event);
+}
+
+int weir__claim_conclude(struct claim *claim, int result)
+{
+	struct weir_pool *pool = claim->pool;
+
+	if (claim->waiting_since != WEIR_NEVER)
+		weir__histogram_record(&pool->life.counters.wait,
+				       weir__clock_now() - claim->waiting_since);
+	if (result) {
+		weir__report_failure(pool, result, "no object", claim->timeout);
+		count_failure(claim, result);
+	}
+	weir__ref_drop(&pool->ref);
+	return result;
+}
