@@ -1,0 +1,96 @@
+/* Weir's pool as a contender, called as any program would call it. */
+#include <weir/pool.h>
+
+#define lease weir_lease
+#include "pool/loops.h"
+
+static int allocate(void *context, void **object)
+{
+	*object = pool_object_make(context);
+	return 0;
+}
+
+static void deallocate(void *context, void *object)
+{
+	pool_object_free(context, object);
+}
+
+static void *create(const struct bench_trial *trial)
+{
+	const struct pool_plan *plan = plan_of(trial->workload);
+	struct weir_pool_config config = {
+		.context = trial->state,
+		.allocate = allocate,
+		.deallocate = deallocate,
+		.size = trial->settings.size,
+	};
+	struct weir_pool *pool;
+
+	if (plan->configure)
+		plan->configure(&config);
+	bench_check(weir_pool_create(&pool, &config), "creating a pool");
+	bench_check(weir_pool_await_ready(pool, POOL_TIMEOUT), "filling a pool");
+	return pool;
+}
+
+static void destroy(void *pool)
+{
+	bench_check(weir_pool_destroy(pool, POOL_TIMEOUT), "destroying a pool");
+}
+
+BENCH_INLINE void claim(void *pool, size_t lane, struct lease *lease)
+{
+	(void)lane;
+	bench_check(weir_claim(pool, POOL_TIMEOUT, lease), "claiming");
+}
+
+BENCH_INLINE void release(void *pool, struct lease *lease)
+{
+	(void)pool;
+	bench_check(weir_release(lease), "releasing");
+}
+
+/* A plan's own loop is unpinned, or the workers that it starts would share its core. */
+static void run_weir(struct bench_trial *trial, struct bench_round *round)
+{
+	const struct pool_plan *plan = plan_of(trial->workload);
+
+	if (plan->weir_loop)
+		bench_run_threads(trial, trial->settings.threads, BENCH_UNPINNED, plan->weir_loop,
+				  round);
+	else
+		run_unchecked(trial, round);
+}
+
+static bool is_timed(const struct bench_workload *workload)
+{
+	return plan_of(workload)->loop != POOL_MEMORY;
+}
+
+static const struct bench_contender contenders[] = {
+	{
+		.name = "weir",
+		.family = "pool",
+		.set_up = set_up,
+		.run = run_weir,
+		.tear_down = tear_down,
+	},
+#if BENCH_HAS_LTO
+	{
+		.name = "weir-static-lto",
+		.family = "pool",
+		.enters = is_timed,
+		.variant_of = "weir",
+		.program = "weir-bench-lto",
+	},
+#endif
+	{
+		.name = "weir-no-membarrier",
+		.family = "pool",
+		.enters = is_timed,
+		.variant_of = "weir",
+		.environment = "WEIR_MEMBARRIER=0",
+	},
+};
+
+BENCH_REGISTER(contenders, contenders);
