@@ -1,0 +1,17 @@
+if get_option('examples').disabled()
+  subdir_done()
+endif
+
+# `./run demo` builds these, and runs each program named demo-*.
+demos = []
+
+zlib = dependency('zlib', required: get_option('examples'))
+if zlib.found()
+  demo_pool = executable('demo-pool', 'demo-pool.c', 'demo-input.c',
+                         dependencies: [weir_dep, zlib])
+  demos += demo_pool
+endif
+
+if demos.length() > 0
+  alias_target('demos', demos)
+endif
