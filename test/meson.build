@@ -7,3 +7,4 @@ subdir('support')
 
 subdir('base')
 subdir('metrics')
+subdir('programs')
