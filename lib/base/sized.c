@@ -7,6 +7,14 @@
 /* No version of any struct comes near this, so a larger size is a mistake. */
 #define LARGEST_STRUCT 4096
 
+static void copy_what_fits(void *to, size_t to_size, const void *from, size_t from_size)
+{
+	const size_t shared = from_size < to_size ? from_size : to_size;
+
+	memcpy(to, from, shared);
+	memset((char *)to + shared, 0, to_size - shared);
+}
+
 int weir__sized_import(void *ours, size_t our_size, const void *theirs, size_t their_size,
 		       const char *what)
 {
@@ -19,14 +27,11 @@ int weir__sized_import(void *ours, size_t our_size, const void *theirs, size_t t
 		if (bytes[i])
 			return weir_fail(-EINVAL, "%s sets a field that this older Weir lacks",
 					 what);
-	weir__sized_export(ours, our_size, theirs, their_size);
+	copy_what_fits(ours, our_size, theirs, their_size);
 	return 0;
 }
 
 void weir__sized_export(void *theirs, size_t their_size, const void *ours, size_t our_size)
 {
-	const size_t shared = our_size < their_size ? our_size : their_size;
-
-	memcpy(theirs, ours, shared);
-	memset((char *)theirs + shared, 0, their_size - shared);
+	copy_what_fits(theirs, their_size, ours, our_size);
 }

@@ -118,9 +118,10 @@ void weir__bias_give_up(struct grip *grip, bool was_lent)
 
 static struct entry *find_unbound(struct cache *cache)
 {
-	for (struct entry *entry = cache->entries; entry < cache->entries + CACHE_ENTRIES; entry++)
-		if (!entry_slot(entry))
-			return entry;
+	for (size_t i = 0; i < CACHE_ENTRIES; i++)
+		if (!entry_slot(&cache->entries[i]))
+			return &cache->entries[i];
+	cache->credit = 0; /* or every release would look again */
 	return NULL;
 }
 
@@ -150,10 +151,8 @@ bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *
 	if (pool_attention(pool) || word_doom(word))
 		return false;
 	entry = find_unbound(cache);
-	if (!entry) {
-		cache->credit = 0;
+	if (!entry)
 		return false;
-	}
 	bind_entry(entry, slot, word_renewed(word, SLOT_BIASED), !mode && weir__fence_is_free());
 	/* seq_cst: publishes the entry to weir__bias_revoke_all(), before the look below. */
 	atomic_fetch_add(&pool->biases, 1);

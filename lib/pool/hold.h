@@ -28,6 +28,7 @@ static inline uint64_t hold_state(const struct hold *hold)
 	return atomic_load(&hold->state); /* seq_cst: see hold.c */
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the CAS writes through it */
 static inline bool hold_change(struct hold *hold, uint64_t *state, uint64_t next)
 {
 	return atomic_compare_exchange_strong(&hold->state, state, next);

@@ -24,6 +24,7 @@ static inline uint32_t list_top(uint64_t head)
 	return (uint32_t)(head & LIST_LINK);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): the CAS writes through it */
 static inline bool list_change(struct weir_pool *pool, uint64_t *head, uint32_t top)
 {
 	return atomic_compare_exchange_weak(&pool->free_list, head, (*head | LIST_LINK) + 1 + top);

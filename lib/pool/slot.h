@@ -126,6 +126,7 @@ static inline uint64_t slot_word(const struct slot *slot)
 }
 
 /* On failure *word is what the slot holds now. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the CAS writes through it */
 static inline bool slot_change(struct slot *slot, uint64_t *word, uint64_t next)
 {
 	return atomic_compare_exchange_strong(&slot->word, word, next);
