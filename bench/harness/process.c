@@ -86,6 +86,20 @@ void bench_stop_server(pid_t server)
 	waitpid(server, NULL, 0);
 }
 
+/* Ours, after an optional setting: of two for one name, getenv() finds the first. */
+static const char **environment_with(const char *setting)
+{
+	size_t count = 0;
+	const char **settings;
+
+	while (environ[count])
+		count++;
+	settings = bench_allocate(count + 2, sizeof(*settings));
+	settings[0] = setting;
+	memcpy(settings + (setting ? 1 : 0), environ, (count + 1) * sizeof(*settings));
+	return settings;
+}
+
 /* Not fork(), after which our own next write to each page would fault in a timed round. */
 static pid_t spawn_round(const struct bench_trial *trial, int output)
 {
@@ -93,7 +107,8 @@ static pid_t spawn_round(const struct bench_trial *trial, int output)
 	const struct bench_settings *settings = &trial->settings;
 	char *program = contender->program ? bench_path_beside(contender->program) : own_path();
 	char threads[40], size[40], payload[40], hold[40], duration[40];
-	const char *arguments[16] = {"env"}, **next = arguments + 1;
+	const char *arguments[16] = {program}, **next = arguments + 1;
+	const char **environment = environment_with(contender->environment);
 	posix_spawn_file_actions_t actions;
 	pid_t child;
 	int error;
@@ -103,9 +118,6 @@ static pid_t spawn_round(const struct bench_trial *trial, int output)
 	snprintf(payload, sizeof(payload), "--payload=%zu", settings->payload);
 	snprintf(hold, sizeof(hold), "--hold=%" PRId64 "ns", settings->hold);
 	snprintf(duration, sizeof(duration), "--duration=%" PRId64 "ns", trial->duration);
-	if (contender->environment)
-		*next++ = contender->environment;
-	*next++ = program;
 	*next++ = "--one-round";
 	*next++ = "--contenders";
 	*next++ = contender->variant_of ? contender->variant_of : contender->name;
@@ -121,10 +133,12 @@ static pid_t spawn_round(const struct bench_trial *trial, int output)
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	error = posix_spawnp(&child, arguments[0], &actions, NULL, for_exec(arguments), environ);
+	error = posix_spawn(&child, program, &actions, NULL, for_exec(arguments),
+			    for_exec(environment));
 	if (error)
 		bench_die_of(error, "cannot run %s", program);
 	posix_spawn_file_actions_destroy(&actions);
+	free(environment);
 	free(program);
 	return child;
 }

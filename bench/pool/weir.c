@@ -62,9 +62,12 @@ static void run_weir(struct bench_trial *trial, struct bench_round *round)
 		run_unchecked(trial, round);
 }
 
-static bool is_timed(const struct bench_workload *workload)
+/* A variant fills its pool anew for each round, which is too slow for a million objects. */
+static bool fills_quickly(const struct bench_workload *workload)
 {
-	return plan_of(workload)->loop != POOL_MEMORY;
+	const enum pool_loop loop = plan_of(workload)->loop;
+
+	return loop != POOL_FULL && loop != POOL_MEMORY;
 }
 
 static const struct bench_contender contenders[] = {
@@ -79,7 +82,7 @@ static const struct bench_contender contenders[] = {
 	{
 		.name = "weir-static-lto",
 		.family = "pool",
-		.enters = is_timed,
+		.enters = fills_quickly,
 		.variant_of = "weir",
 		.program = "weir-bench-lto",
 	},
@@ -87,7 +90,7 @@ static const struct bench_contender contenders[] = {
 	{
 		.name = "weir-no-membarrier",
 		.family = "pool",
-		.enters = is_timed,
+		.enters = fills_quickly,
 		.variant_of = "weir",
 		.environment = "WEIR_MEMBARRIER=0",
 	},

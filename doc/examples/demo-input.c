@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The input and its compressed blocks are both held in memory, and compressed ten times. */
+/* The input and its compressed blocks are both held in memory, and compressed in every round. */
 #define MOST_MEBIBYTES 64
 #define MOST_BYTES ((size_t)MOST_MEBIBYTES << 20)
 #define LOG_BYTES ((size_t)1 << 20)

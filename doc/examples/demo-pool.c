@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <weir/pool.h>
 #include <zlib.h>
@@ -18,11 +19,11 @@
 #include "demo-input.h"
 
 #define THREADS 4
-#define ROUNDS 5
+#define ROUNDS 3
 /* As small as a log record or a cached value, where setting up a stream costs most. */
 #define BLOCK 512
 /* A short file is compressed over and over, so that there is something to time. */
-#define LEAST_BLOCKS 16384
+#define LEAST_BLOCKS 8192
 
 struct packed_block {
 	size_t length;
@@ -35,6 +36,12 @@ struct job {
 	struct packed_block *packed;
 	size_t blocks;
 	atomic_size_t next;
+};
+
+/* Of one way of working. Much of a new stream's cost is in faulting its memory in. */
+struct costs {
+	double milliseconds[ROUNDS];
+	long page_faults;
 };
 
 static void check(int result)
@@ -170,23 +177,32 @@ static double milliseconds(void)
 	return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-static double time_round(struct job *job, struct weir_pool *pool)
+static long page_faults(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_minflt;
+}
+
+static void time_round(struct job *job, struct weir_pool *pool, struct costs *costs, size_t round)
 {
 	pthread_t threads[THREADS];
-	double start, taken;
+	double start;
 
 	memset(job->packed, 0, job->blocks * sizeof(*job->packed));
 	job->pool = pool;
 	job->next = 0;
+	costs->page_faults -= page_faults();
 	start = milliseconds();
 	for (size_t i = 0; i < THREADS; i++)
 		if (pthread_create(&threads[i], NULL, work, job) != 0)
 			errx(EXIT_FAILURE, "cannot start a thread");
 	for (size_t i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
-	taken = milliseconds() - start;
+	costs->milliseconds[round] = milliseconds() - start;
+	costs->page_faults += page_faults();
 	verify(job);
-	return taken;
 }
 
 static int compare(const void *one, const void *other)
@@ -196,29 +212,30 @@ static int compare(const void *one, const void *other)
 	return (left > right) - (left < right);
 }
 
-static double median(double times[ROUNDS])
+/* Returns the median round's time. */
+static double print_costs(const char *way, struct costs *costs, uintmax_t streams)
 {
-	qsort(times, ROUNDS, sizeof(*times), compare);
-	return times[ROUNDS / 2];
+	qsort(costs->milliseconds, ROUNDS, sizeof(double), compare);
+	printf("  %-24s %7.1f ms a round; in all, %ju streams made and %ld page faults\n", way,
+	       costs->milliseconds[ROUNDS / 2], streams, costs->page_faults);
+	return costs->milliseconds[ROUNDS / 2];
 }
 
-static void report(const struct job *job, double unpooled, double pooled)
+static void report(const struct job *job, struct costs *unpooled, struct costs *pooled)
 {
 	struct weir_pool_stats stats;
 	size_t plain = 0, packed = 0;
+	double before, saved;
 
 	check(weir_pool_get_stats(job->pool, &stats));
 	for (size_t block = 0; block < job->blocks; block++) {
 		plain += block_of(job, block).length;
 		packed += job->packed[block].length;
 	}
-	printf("  a new stream for each block: %7.1f ms a round, %zu streams made in all\n",
-	       unpooled, job->blocks * ROUNDS);
-	printf("  a pool of streams:           %7.1f ms a round, %ju streams made in all\n", pooled,
-	       (uintmax_t)stats.allocations);
+	before = print_costs("a stream for each block:", unpooled, job->blocks * ROUNDS);
+	saved = 1 - print_costs("a pool of streams:", pooled, stats.allocations) / before;
 	printf("Pooling %s %.0f%% of the time, in the median round.\n",
-	       pooled <= unpooled ? "saved" : "added",
-	       (pooled <= unpooled ? unpooled - pooled : pooled - unpooled) / unpooled * 100);
+	       saved < 0 ? "added" : "saved", (saved < 0 ? -saved : saved) * 100);
 	printf("The pool served %ju claims, and retired streams for these reasons:\n",
 	       (uintmax_t)stats.claims);
 	for (enum weir_reason reason = 0; reason < WEIR_REASON_LIMIT; reason++)
@@ -232,7 +249,7 @@ static void report(const struct job *job, double unpooled, double pooled)
 int main(int count, char **arguments)
 {
 	struct job job = {.input = input_from_arguments(count, arguments)};
-	double unpooled[ROUNDS], pooled[ROUNDS];
+	struct costs unpooled = {0}, pooled = {0};
 	struct weir_pool *pool = create_pool();
 
 	job.blocks = (job.input.length + BLOCK - 1) / BLOCK;
@@ -248,10 +265,10 @@ int main(int count, char **arguments)
 	fflush(stdout);
 
 	for (size_t round = 0; round < ROUNDS; round++) {
-		unpooled[round] = time_round(&job, NULL);
-		pooled[round] = time_round(&job, pool);
+		time_round(&job, NULL, &unpooled, round);
+		time_round(&job, pool, &pooled, round);
 	}
-	report(&job, median(unpooled), median(pooled));
+	report(&job, &unpooled, &pooled);
 
 	check(weir_pool_destroy(pool, weir_seconds(30)));
 	free(job.packed);
