@@ -31,13 +31,13 @@ bench_needs = [weir_dep]
 subdir('pool')
 
 # A sanitized build is not for timing, and is spared compiling the library again.
-has_lto = get_option('b_sanitize') == 'none' and cc.has_link_argument('-flto')
+has_lto = get_option('b_sanitize') == 'none' and cc.has_link_argument('-flto=auto')
 bench_arguments = ['-DBENCH_HAS_LTO=@0@'.format(has_lto.to_int())]
 bench_variants = []
 if has_lto
   bench_variants += executable('weir-bench-lto', pool_bench_sources, weir_sources,
                                include_directories: [public_headers, private_headers],
-                               c_args: bench_arguments + ['-flto'], link_args: '-flto',
+                               c_args: bench_arguments + ['-flto'], link_args: '-flto=auto',
                                link_with: harness, dependencies: weir_needs + harness_needs)
 endif
 
