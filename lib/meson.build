@@ -7,7 +7,11 @@ library_defaults = {
   'include_directories': [public_headers, private_headers],
   'gnu_symbol_visibility': 'hidden',
   'c_args': ['-fno-plt', '-fno-semantic-interposition'],
-  'link_args': ['-Wl,--version-script=' + version_script, '-Wl,-z,nodelete'],
+  'link_args': [
+    '-Wl,--version-script=' + version_script,
+    '-Wl,-Bsymbolic-functions',
+    '-Wl,-z,nodelete',
+  ],
   'link_depends': version_script,
   'install': true,
 }

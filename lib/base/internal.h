@@ -24,6 +24,16 @@
 
 #define WEIR_CACHE_LINE 64
 
+/* Fetches a line to be written. A load and then a CAS would cross to its last writer twice. */
+WEIR_INLINE void prefetch_to_write(const void *address)
+{
+#ifdef __x86_64__
+	__asm__("prefetchw (%0)" : : "r"(address)); /* the builtin needs a -march for this */
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define container_of(pointer, type, member)                                                        \

@@ -63,13 +63,10 @@ static void give_back(struct slot *slot)
 
 static void unbind_entry(struct entry *entry, uint64_t held)
 {
-	struct cache *cache = entry->cache;
-
 	/* Release: as in bias_grab(). */
 	atomic_store_explicit(&entry->held, held, memory_order_release);
 	atomic_store_explicit(&entry->slot, NULL, memory_order_relaxed);
-	while (cache->end > cache->entries && !entry_slot(cache->end - 1))
-		cache->end--;
+	
 }
 
 /* Biases that keep being cut short are granted ever more rarely. */
@@ -90,7 +87,7 @@ struct slot *weir__bias_contest(struct entry *entry)
 	const bool won = end_bias(slot, entry->word, claims);
 
 	unbind_entry(entry, held | 1);
-	learn(entry->cache, claims);
+	learn(container_of(entry - entry->place, struct cache, entries), claims);
 	return won ? slot : NULL;
 }
 
@@ -125,12 +122,13 @@ static struct entry *find_unbound(struct cache *cache)
 	return NULL;
 }
 
-static void bind_entry(struct entry *entry, struct slot *slot, uint64_t word, bool is_bare)
+static void bind_entry(struct entry *entry, struct slot *slot, uint64_t word, unsigned mode)
 {
 	const uint64_t held = atomic_load_explicit(&entry->held, memory_order_relaxed) + 1;
 
 	entry->word = word;
-	entry->fast_word = is_bare ? word : UINT64_MAX;
+	entry->fast_word = weir__fence_is_free() && !mode ? word : UINT64_MAX;
+	entry->checked_word = weir__fence_is_free() && mode == MODE_CHECKS ? word : UINT64_MAX;
 	entry->object = slot->object;
 	/* Release: a survey that reads these also sees that the entry's last bias has ended. */
 	atomic_store_explicit(&entry->held_at_grant, held, memory_order_release);
@@ -138,8 +136,7 @@ static void bind_entry(struct entry *entry, struct slot *slot, uint64_t word, bo
 	atomic_store_explicit(&entry->slot, slot, memory_order_relaxed);
 	/* Release: pairs with holder_of(). */
 	atomic_store_explicit(&slot->bias, entry, memory_order_release);
-	if (entry >= entry->cache->end)
-		entry->cache->end = entry + 1;
+	
 }
 
 bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *slot)
@@ -153,7 +150,7 @@ bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *
 	entry = find_unbound(cache);
 	if (!entry)
 		return false;
-	bind_entry(entry, slot, word_renewed(word, SLOT_BIASED), !mode && weir__fence_is_free());
+	bind_entry(entry, slot, word_renewed(word, SLOT_BIASED), mode);
 	/* seq_cst: publishes the entry to weir__bias_revoke_all(), before the look below. */
 	atomic_fetch_add(&pool->biases, 1);
 	if (!slot_change(slot, &word, entry->word)) {

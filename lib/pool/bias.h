@@ -20,22 +20,16 @@ WEIR_INLINE struct slot *entry_slot(const struct entry *entry)
 	return atomic_load_explicit(&entry->slot, memory_order_relaxed);
 }
 
-/* Marks the cache's first idle entry as held, with *held. The slot's word has yet to agree. */
-WEIR_INLINE struct entry *bias_grab(struct cache *cache, uint64_t *held)
+/* If the entry is idle, marks it as held with *held. The slot's word has yet to agree. */
+WEIR_INLINE bool bias_grab(struct entry *entry, uint64_t *held)
 {
-	struct entry *entry = cache->entries;
 	/* Acquire: pairs with weir__bias_give_up() on another thread. */
-	uint64_t value = atomic_load_explicit(&entry->held, memory_order_acquire);
-
-	while (unlikely(value & 1)) {
-		if (++entry >= cache->end)
-			return NULL;
-		value = atomic_load_explicit(&entry->held, memory_order_acquire);
-	}
-	*held = value + 1;
+	*held = atomic_load_explicit(&entry->held, memory_order_acquire);
+	if (unlikely(*held & 1))
+		return false;
 	/* Release only so that a revoker never reads it without the previous release. */
-	atomic_store_explicit(&entry->held, *held, memory_order_release);
-	return entry;
+	atomic_store_explicit(&entry->held, ++*held, memory_order_release);
+	return true;
 }
 
 /* Marks the entry as idle. The slot's word has yet to agree. */

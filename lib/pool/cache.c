@@ -6,7 +6,11 @@
 
 #define FIRST_LENGTH 8
 
-struct cache weir__no_cache = {.entries = {{.held = 1}}, .end = weir__no_cache.entries};
+_Static_assert(CACHE_ENTRIES == 8, "every entry of weir__no_cache must be unbound");
+struct cache weir__no_cache = {
+	.entries = {{.held = 1}, {.held = 1}, {.held = 1}, {.held = 1},
+		    {.held = 1}, {.held = 1}, {.held = 1}, {.held = 1}},
+};
 struct cache_table weir__no_caches;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -40,19 +44,19 @@ static struct cache_table *grow(struct weir_pool *pool, struct cache_table *old,
 	return table;
 }
 
-static struct cache *new_cache(size_t owner)
+static struct cache *new_cache(uint32_t owner)
 {
 	struct cache *cache = aligned_alloc(alignof(struct cache), sizeof(*cache));
 
 	if (!cache)
 		return NULL;
 	memset(cache, 0, sizeof(*cache));
-	for (size_t i = 0; i < CACHE_ENTRIES; i++) {
+	for (uint32_t i = 0; i < CACHE_ENTRIES; i++) {
 		atomic_init(&cache->entries[i].held, 1);
 		cache->entries[i].owner = owner;
-		cache->entries[i].cache = cache;
+		cache->entries[i].place = i;
 	}
-	cache->end = cache->entries;
+	
 	return cache;
 }
 

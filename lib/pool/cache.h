@@ -17,17 +17,19 @@ struct entry {
 	 */
 	alignas(WEIR_CACHE_LINE) _Atomic uint64_t held;
 	_Atomic(struct slot *) slot; /* NULL once the owner knows that the bias has ended */
-	uint64_t fast_word;	     /* `word`, or one that never matches if there is more to do */
+	uint64_t word; /* what the slot holds while the bias stands */
+	/* Each is `word` if that path in fast.c is enough, and otherwise never matches. */
+	uint64_t fast_word;
+	uint64_t checked_word;
 	void *object;
-	size_t owner;
-	uint64_t word;
 	_Atomic uint64_t held_at_grant;
-	struct cache *cache;
+	uint32_t owner;
+	uint32_t place; /* in its cache */
 };
 
 struct cache {
 	struct entry entries[CACHE_ENTRIES];
-	const struct entry *end; /* past the last bound entry */
+	
 	uint32_t credit;	 /* unbiased claims since a bias last ended */
 	uint32_t patience;	 /* the credit that earns a bias */
 	uint32_t cursor;	 /* the slot to try first, if leases do not come back here */

@@ -40,7 +40,7 @@ enum weir_reason weir__check_idle(struct slot *slot)
 	struct frame frame;
 
 	frame_enter(&frame, slot->pool);
-	reason = check_health(slot, &info);
+	reason = check_health(&slot->pool->settings, &info);
 	frame_leave(&frame);
 	return reason;
 }

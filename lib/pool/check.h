@@ -6,7 +6,7 @@
 #include "pool/bias.h"
 
 struct weir_slot_info {
-	const struct slot *slot;
+	struct slot *slot;
 	uint64_t claims;
 	int64_t now;
 	void *user;
@@ -22,31 +22,43 @@ static inline struct weir_slot_info slot_info(const struct grip *grip, void *use
 	};
 }
 
-static inline bool check_is_due(struct slot *slot, const struct weir_slot_info *info)
+static inline bool check_is_due(const struct settings *settings, const struct weir_slot_info *info)
 {
-	const struct settings *settings = &slot->pool->settings;
-
-	if (settings->check_after_idle && weir_slot_idle(info).ns < settings->check_after_idle)
+	if (likely(!(settings->check_after_idle | settings->check_interval)))
+		return true;
+	if (weir_slot_idle(info).ns < settings->check_after_idle || info->now < info->slot->next_check_at)
 		return false;
-	if (settings->check_interval) {
-		if (info->now < slot->next_check_at)
-			return false;
-		slot->next_check_at = weir__after(info->now, settings->check_interval);
-	}
+	info->slot->next_check_at = weir__after(info->now, settings->check_interval);
 	return true;
 }
 
 /* Why the object must go, if it must. Call it inside a frame. */
-static inline enum weir_reason check_health(struct slot *slot, const struct weir_slot_info *info)
+WEIR_INLINE enum weir_reason check_health(const struct settings *settings,
+					  const struct weir_slot_info *info)
 {
-	const struct weir_pool_config *config = &slot->pool->settings.config;
+	const struct weir_pool_config *config = &settings->config;
 
-	if (config->is_broken && config->is_broken(config->context, slot->object))
+	if (unlikely(config->is_broken) && config->is_broken(config->context, info->slot->object))
 		return WEIR_REASON_BROKEN;
-	if (config->has_expired && check_is_due(slot, info) &&
-	    config->has_expired(config->context, info))
+	if (likely(config->has_expired) && likely(check_is_due(settings, info)) &&
+	    unlikely(config->has_expired(config->context, info)))
 		return WEIR_REASON_EXPIRED;
 	return WEIR_REASON_NONE;
+}
+
+/* Whether a claim may have the object. If not, *reason is why it must go, or none if it stays. */
+WEIR_INLINE bool check_for_claim(const struct weir_pool *pool, const struct weir_slot_info *info,
+				 enum weir_reason *reason)
+{
+	const struct weir_pool_config *config = &pool->settings.config;
+	struct frame frame;
+	bool is_good;
+
+	frame_enter(&frame, pool);
+	*reason = check_health(&pool->settings, info);
+	is_good = !*reason && (likely(!config->accept) || config->accept(config->context, info));
+	frame_leave(&frame);
+	return is_good;
 }
 
 /* check_health() on one of Weir's threads, for no claim in particular. */

@@ -13,6 +13,8 @@
  * Keeping to the first few bounds that pop's work in a pool of any size.
  */
 #define CURSOR_RANGE 1024U
+/* How far ahead of the cursor slots are fetched from the core that released them. */
+#define CURSOR_LEAD 4U
 
 const struct weir_claim_options weir__no_options;
 
@@ -51,19 +53,21 @@ void weir__claim_begin(struct claim *claim, struct weir_pool *pool, weir_duratio
  */
 static struct slot *take_at_cursor(struct weir_pool *pool, struct cache *cache)
 {
+	const uint32_t count = table_count(&pool->table);
+	const uint32_t range = count < CURSOR_RANGE ? count : CURSOR_RANGE;
+	const uint32_t index = cache->cursor < range ? cache->cursor : 0;
+	const uint32_t ahead = index + CURSOR_LEAD;
 	struct slot *slot;
 
 	/* Going round would keep surplus objects from ever looking idle. */
-	if (pool->settings.config.burst && pool_has_surplus(pool))
+	if (!count || (pool->settings.config.burst && pool_has_surplus(pool)))
 		return NULL;
-	if (cache->cursor >= table_count(&pool->table) || cache->cursor >= CURSOR_RANGE)
-		cache->cursor = 0;
-	if (!table_count(&pool->table))
-		return NULL;
-	slot = table_slot(&pool->table, cache->cursor);
+	slot = table_slot(&pool->table, index);
 	if (!slot_take(slot))
 		return NULL;
-	cache->cursor++;
+	cache->cursor = index + 1;
+	if (range > 4 * CURSOR_LEAD)
+		prefetch_to_write(table_slot(&pool->table, ahead < range ? ahead : ahead - range));
 	return slot;
 }
 
@@ -126,11 +130,10 @@ WEIR_INLINE bool take_unbiased(struct claim *claim)
 static bool take_any(struct claim *claim)
 {
 	struct cache *cache = cache_find(claim->pool);
-	struct entry *entry;
 	uint64_t held;
 
-	while ((entry = bias_grab(cache, &held)))
-		if (bias_confirm(entry, held, &claim->grip))
+	for (struct entry *entry = cache->entries; entry < cache->entries + CACHE_ENTRIES; entry++)
+		if (bias_grab(entry, &held) && bias_confirm(entry, held, &claim->grip))
 			return true;
 	return take_unbiased(claim);
 }
@@ -148,20 +151,13 @@ static WEIR_NOINLINE enum verdict reject(struct claim *claim, enum weir_reason r
 	return VERDICT_PASSED_OVER;
 }
 
-WEIR_INLINE enum verdict ask_callbacks(struct claim *claim)
+static enum verdict ask_callbacks(struct claim *claim)
 {
-	const struct weir_pool_config *config = &claim->pool->settings.config;
 	const struct weir_slot_info info = slot_info(&claim->grip, claim->options->user);
 	enum weir_reason reason;
-	struct frame frame;
-	bool is_good;
 
 	claim->checks_began = info.now;
-	frame_enter(&frame, claim->pool);
-	reason = check_health(claim->grip.slot, &info);
-	is_good = !reason && (!config->accept || config->accept(config->context, &info));
-	frame_leave(&frame);
-	return likely(is_good) ? VERDICT_GOOD : reject(claim, reason);
+	return check_for_claim(claim->pool, &info, &reason) ? VERDICT_GOOD : reject(claim, reason);
 }
 
 WEIR_INLINE enum verdict vet(struct claim *claim)
@@ -220,7 +216,7 @@ WEIR_INLINE void lend(struct claim *claim, struct weir_lease *lease)
 		atomic_store_explicit(&slot_hold(slot)->user, options->user, memory_order_relaxed);
 		events_report(claim->pool, WEIR_EVENT_GRANTED, slot->object, options->user);
 	}
-	if (pool_mode(claim->pool) & MODE_TRACKS || options->hold_limit.ns > 0) {
+	if (unlikely(pool_mode(claim->pool) & MODE_TRACKS || options->hold_limit.ns > 0)) {
 		marks |= TICKET_TRACKED;
 		weir__hold_begin(slot, options, claim->caller,
 				 claim->thread ? claim->thread : weir__self_id());
@@ -289,6 +285,17 @@ int weir__claim_grabbed(struct weir_pool *pool, weir_duration timeout, struct we
 	begin(&claim, pool, timeout, &weir__no_options, caller);
 	return finish(&claim, likely(bias_confirm(entry, held, &claim.grip)) || take_any(&claim),
 		      lease);
+}
+
+int weir__claim_rejected(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
+			 const void *caller, const struct rejection *rejection)
+{
+	struct claim claim;
+
+	begin(&claim, pool, timeout, &weir__no_options, caller);
+	claim.grip = rejection->grip;
+	claim.checks_began = rejection->checks_began;
+	return persevere(&claim, search_past(&claim, reject(&claim, rejection->reason)), lease);
 }
 
 int weir_claim_with_sized(struct weir_pool *pool, weir_duration timeout,

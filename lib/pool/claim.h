@@ -38,6 +38,16 @@ int weir__claim_unbiased(struct weir_pool *pool, weir_duration timeout, struct w
 int weir__claim_grabbed(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
 			const void *caller, struct entry *entry);
 
+/* For fast.c too: the first candidate has failed its checks. */
+struct rejection {
+	struct grip grip;
+	enum weir_reason reason;
+	int64_t checks_began;
+};
+
+int weir__claim_rejected(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
+			 const void *caller, const struct rejection *rejection);
+
 void weir__claim_begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
 		       const struct weir_claim_options *options, const void *caller);
 

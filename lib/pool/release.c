@@ -37,10 +37,10 @@ WEIR_INLINE enum weir_reason tidy(const struct grip *grip)
 	const uint64_t max_claims = settings->config.max_claims;
 	enum weir_reason reason = word_doom(slot_word(slot));
 
-	if (max_claims && !reason && grip_claims(grip) + (grip->entry != NULL) >= max_claims)
+	if (unlikely(max_claims) && !reason && grip_claims(grip) + (grip->entry != NULL) >= max_claims)
 		reason = WEIR_REASON_CLAIMS;
 	/* The caller's own objects outlive the pool, and are left clean even at shutdown. */
-	if (settings->config.reset && (!reason || settings->is_fixed))
+	if (unlikely(settings->config.reset) && (!reason || settings->is_fixed))
 		reason = reset_object(slot);
 	if (settings->stamps_releases)
 		atomic_store_explicit(&slot->released_at, weir__clock_coarse(),
@@ -104,10 +104,10 @@ WEIR_INLINE int end_lease(struct weir_lease *lease, bool discards, const char *f
 	}
 	if (discards && !grip.slot->pool->settings.is_fixed)
 		slot_doom(grip.slot, WEIR_REASON_DISCARDED);
-	if (ended.private_ticket & TICKET_HEARD)
+	if (unlikely(ended.private_ticket & TICKET_HEARD))
 		events_report(grip.slot->pool, WEIR_EVENT_RELEASED, grip.slot->object,
 			      hold_user(slot_hold(grip.slot)));
-	if (!(ended.private_ticket & TICKET_TRACKED) || weir__hold_end(&grip))
+	if (likely(!(ended.private_ticket & TICKET_TRACKED)) || weir__hold_end(&grip))
 		end_grip(&grip);
 	return 0;
 }

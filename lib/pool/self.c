@@ -9,14 +9,14 @@
 WEIR_THREAD_LOCAL struct self weir__self;
 
 struct number {
-	size_t value;
+	uint32_t value;
 	struct number *next_spare;
 };
 
 /* The lock also hands an exited thread's caches to the thread that takes its number. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct number *spare;
-static size_t highest;
+static uint32_t highest;
 static pthread_key_t key;
 static bool has_key;
 

@@ -14,7 +14,7 @@ struct frame {
 
 struct self {
 	/* Picks the thread's cache in each pool. Zero until its first claim, and after a fork. */
-	size_t number;
+	uint32_t number;
 	const struct frame *frames;
 	int id;
 };

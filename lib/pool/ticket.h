@@ -12,7 +12,8 @@
 #define TICKET_UNBIASED (UINT64_C(1) << 62)
 #define TICKET_TRACKED (UINT64_C(1) << 61)
 #define TICKET_HEARD (UINT64_C(1) << 60)
-#define TICKET_NUMBER (TICKET_HEARD - 1)
+#define TICKET_CHECKED (UINT64_C(1) << 59) /* biased, and needs only the time of its release */
+#define TICKET_NUMBER (TICKET_CHECKED - 1)
 
 WEIR_INLINE void *lease_pointer(const struct weir_lease *lease)
 {
@@ -47,6 +48,7 @@ static inline bool lease_grip(const struct weir_lease *lease, struct grip *grip)
 		return atomic_load_explicit(&entry->held, memory_order_relaxed) == number;
 	}
 	*grip = (struct grip){.slot = lease_pointer(lease)};
+	prefetch_to_write(grip->slot);
 	word = slot_word(grip->slot);
 	return word_state(word) == SLOT_CLAIMED && word_generation(word) == number;
 }
