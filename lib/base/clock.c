@@ -2,24 +2,10 @@
 #include "base/clock.h"
 
 #include <stdio.h>
-#include <time.h>
-
-static int64_t read_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * WEIR_SECOND + now.tv_nsec;
-}
 
 int64_t weir__clock_now(void)
 {
-	return read_clock(CLOCK_MONOTONIC);
-}
-
-int64_t weir__clock_coarse(void)
-{
-	return read_clock(CLOCK_MONOTONIC_COARSE);
+	return weir__clock_read(CLOCK_MONOTONIC);
 }
 
 struct weir_span_text weir__span_text(int64_t span)

@@ -1,6 +1,8 @@
-/* Monotonic time in nanoseconds. Tests replace clock.c's functions at link time. */
+/* Monotonic time in nanoseconds. Tests replace its sources at link time. */
 #ifndef WEIR_BASE_CLOCK_H
 #define WEIR_BASE_CLOCK_H
+
+#include <time.h>
 
 #include "base/internal.h"
 
@@ -12,8 +14,19 @@
 /* For timeouts and fairness. */
 WEIR_PRIVATE int64_t weir__clock_now(void);
 
-/* The same time as of the last tick, at a fraction of the cost. */
-WEIR_PRIVATE int64_t weir__clock_coarse(void);
+WEIR_INLINE int64_t weir__clock_read(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * WEIR_SECOND + now.tv_nsec;
+}
+
+/* The same time as of the last tick. Inline, as one more call would add a third to its cost. */
+WEIR_INLINE int64_t weir__clock_coarse(void)
+{
+	return weir__clock_read(CLOCK_MONOTONIC_COARSE);
+}
 
 /* `span` after `start`, saturating at WEIR_NEVER. A negative span counts as none. */
 static inline int64_t weir__after(int64_t start, int64_t span)

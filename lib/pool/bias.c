@@ -36,11 +36,11 @@ static bool is_same_bias(uint64_t word, uint64_t earlier)
 }
 
 /* True if the caller is the one to end it, and so owns the slot. */
-static bool end_bias(struct slot *slot, uint64_t bias_word, uint64_t claims)
+static bool end_bias(struct slot *slot, uint64_t seen, uint64_t claims)
 {
 	uint64_t word = slot_word(slot);
 
-	while (is_same_bias(word, bias_word)) {
+	while (is_same_bias(word, seen)) {
 		if (slot_change(slot, &word, word_renewed(word, SLOT_CLAIMED))) {
 			slot_count_claims(slot, claims);
 			atomic_fetch_sub_explicit(&slot->pool->biases, 1, memory_order_relaxed);
@@ -172,18 +172,18 @@ static const struct entry *holder_of(const struct slot *slot)
 }
 
 /* The caller knows of a heavy fence since the slot left BIASED. */
-static void finish_revoking(struct slot *slot, uint64_t bias_word)
+static void finish_revoking(struct slot *slot, uint64_t seen)
 {
 	uint64_t word = slot_word(slot), held;
 	const struct entry *entry;
 
-	while (is_same_bias(word, bias_word) && word_state(word) == SLOT_REVOKING &&
+	while (is_same_bias(word, seen) && word_state(word) == SLOT_REVOKING &&
 	       !slot_change(slot, &word, word_with_state(word, SLOT_REVOKED)))
 		;
 	entry = holder_of(slot);
 	/* Acquire: pairs with bias_let_go(). */
 	held = atomic_load_explicit(&entry->held, memory_order_acquire);
-	if (held % 2 == 0 && end_bias(slot, bias_word, bias_claims(entry, held)))
+	if (held % 2 == 0 && end_bias(slot, seen, bias_claims(entry, held)))
 		give_back(slot);
 }
 

@@ -39,10 +39,15 @@ WEIR_INLINE void bias_let_go(struct entry *entry, uint64_t held)
 	atomic_store_explicit(&entry->held, held + 1, memory_order_release);
 }
 
-/* After either of those and a fence: whether the slot's word is as expected. */
-WEIR_INLINE bool bias_stands(const struct entry *entry, uint64_t expected)
+/* After either of those and a fence. */
+WEIR_INLINE uint64_t bias_word(const struct entry *entry)
 {
-	return atomic_load_explicit(&entry_slot(entry)->word, memory_order_relaxed) == expected;
+	return atomic_load_explicit(&entry_slot(entry)->word, memory_order_relaxed);
+}
+
+WEIR_INLINE bool bias_stands(const struct entry *entry)
+{
+	return bias_word(entry) == entry->word;
 }
 
 /* For the owner, when the word did not agree. Returns the slot as CLAIMED, or NULL if it is gone.
@@ -56,7 +61,7 @@ int weir__bias_release_contested(struct entry *entry);
 WEIR_INLINE bool bias_confirm(struct entry *entry, uint64_t held, struct grip *grip)
 {
 	weir__fence_light(); /* pairs with the heavy fence in revoke_batch() */
-	if (likely(bias_stands(entry, entry->word)))
+	if (likely(bias_stands(entry)))
 		*grip = (struct grip){.slot = entry_slot(entry), .entry = entry, .held = held};
 	else
 		*grip = (struct grip){.slot = weir__bias_contest(entry)};

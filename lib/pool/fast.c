@@ -30,10 +30,13 @@ HOT static WEIR_NOINLINE int check_and_lend(struct weir_pool *pool, weir_duratio
 WEIR_INLINE int lend(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
 		     struct entry *entry, uint64_t held)
 {
+	uint64_t word;
+
 	/* The light fence: where that is not free, neither word matches. */
 	atomic_signal_fence(memory_order_seq_cst);
-	if (unlikely(!bias_stands(entry, entry->fast_word))) {
-		if (likely(bias_stands(entry, entry->checked_word)))
+	word = bias_word(entry);
+	if (unlikely(word != entry->fast_word)) {
+		if (likely(word == entry->checked_word))
 			return check_and_lend(pool, timeout, lease, __builtin_return_address(0), entry, held);
 		return weir__claim_grabbed(pool, timeout, lease, __builtin_return_address(0), entry);
 	}
@@ -72,7 +75,7 @@ WEIR_INLINE int let_go(struct entry *entry, uint64_t held)
 {
 	bias_let_go(entry, held);
 	atomic_signal_fence(memory_order_seq_cst); /* light, as in the claim that made this lease */
-	return likely(bias_stands(entry, entry->word)) ? 0 : weir__bias_release_contested(entry);
+	return likely(bias_stands(entry)) ? 0 : weir__bias_release_contested(entry);
 }
 
 HOT static WEIR_NOINLINE int stamp_and_let_go(struct entry *entry, uint64_t held)

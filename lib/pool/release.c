@@ -76,7 +76,7 @@ WEIR_INLINE void end_grip(struct grip *grip)
 	if (entry && !reason && entry->owner == weir__self.number) {
 		bias_let_go(entry, grip->held);
 		weir__fence_light(); /* pairs with the heavy fence in revoke_batch() */
-		if (unlikely(!bias_stands(entry, entry->word)))
+		if (unlikely(!bias_stands(entry)))
 			weir__bias_release_contested(entry);
 		return;
 	}

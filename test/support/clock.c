@@ -38,7 +38,7 @@ static void forget_sleepers(void)
 WEIR_ON_FORK(forget_sleepers)
 
 __typeof__(weir__clock_now) __real_weir__clock_now, __wrap_weir__clock_now;
-__typeof__(weir__clock_coarse) __real_weir__clock_coarse, __wrap_weir__clock_coarse;
+__typeof__(clock_gettime) __real_clock_gettime, __wrap_clock_gettime;
 __typeof__(weir__futex_wait) __real_weir__futex_wait, __wrap_weir__futex_wait;
 
 /* The second look at frozen_at keeps time from running backwards at a freeze. */
@@ -61,9 +61,24 @@ int64_t __wrap_weir__clock_now(void)
 	return read_clock(__real_weir__clock_now);
 }
 
-int64_t __wrap_weir__clock_coarse(void)
+static int64_t read_real_coarse(void)
 {
-	return read_clock(__real_weir__clock_coarse);
+	struct timespec now;
+
+	__real_clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_sec * WEIR_SECOND + now.tv_nsec;
+}
+
+/* Weir reads the coarse clock inline. */
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
+{
+	int64_t coarse;
+
+	if (clock != CLOCK_MONOTONIC_COARSE)
+		return __real_clock_gettime(clock, now);
+	coarse = read_clock(read_real_coarse);
+	*now = (struct timespec){.tv_sec = coarse / WEIR_SECOND, .tv_nsec = coarse % WEIR_SECOND};
+	return 0;
 }
 
 int64_t clock_now(void)

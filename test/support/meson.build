@@ -3,6 +3,7 @@ wrapped = [
   '_mark_point',
   'aligned_alloc',
   'calloc',
+  'clock_gettime',
   'malloc',
   'mmap',
   'mmap64',
@@ -10,7 +11,6 @@ wrapped = [
   'pthread_create',
   'realloc',
   'strdup',
-  'weir__clock_coarse',
   'weir__clock_now',
   'weir__futex_wait',
 ]
