@@ -20,7 +20,9 @@ WEIR_PRIVATE bool weir__spin(struct weir_spin *spin, unsigned tries,
 			     bool (*is_ready)(void *subject), void *subject);
 
 /* A few microseconds' worth of tries: less than a sleep and a wake-up cost. */
+#ifndef WEIR_SPIN_TRIES
 #define WEIR_SPIN_TRIES 200
+#endif
 
 /*
  * WAKING lasts until the waker's system call is over. Whoever meets it makes

@@ -66,7 +66,6 @@ static void unbind_entry(struct entry *entry, uint64_t held)
 	/* Release: as in bias_grab(). */
 	atomic_store_explicit(&entry->held, held, memory_order_release);
 	atomic_store_explicit(&entry->slot, NULL, memory_order_relaxed);
-	
 }
 
 /* Biases that keep being cut short are granted ever more rarely. */
@@ -133,10 +132,10 @@ static void bind_entry(struct entry *entry, struct slot *slot, uint64_t word, un
 	/* Release: a survey that reads these also sees that the entry's last bias has ended. */
 	atomic_store_explicit(&entry->held_at_grant, held, memory_order_release);
 	atomic_store_explicit(&entry->held, held, memory_order_release);
-	atomic_store_explicit(&entry->slot, slot, memory_order_relaxed);
+	/* Release: pairs with weir__bias_revoke_all(), to which the slot may be new. */
+	atomic_store_explicit(&entry->slot, slot, memory_order_release);
 	/* Release: pairs with holder_of(). */
 	atomic_store_explicit(&slot->bias, entry, memory_order_release);
-	
 }
 
 bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *slot)
@@ -223,7 +222,9 @@ void weir__bias_revoke_all(struct weir_pool *pool)
 		     atomic_load_explicit(&pool->all_caches, memory_order_acquire);
 	     cache; cache = cache->next) {
 		for (size_t i = 0; i < CACHE_ENTRIES; i++) {
-			batch[count].slot = entry_slot(&cache->entries[i]);
+			/* Acquire: pairs with bind_entry(). */
+			batch[count].slot =
+				atomic_load_explicit(&cache->entries[i].slot, memory_order_acquire);
 			if (batch[count].slot && begin_revoking(&batch[count]) &&
 			    ++count == BATCH) {
 				revoke_batch(batch, count);

@@ -5,8 +5,10 @@
 #include "base/kernel.h"
 #include "pool/cache.h"
 
-/* The credit that earns a first bias. */
+/* The credit that earns a first bias. The model check lowers it. */
+#ifndef BIAS_PATIENCE
 #define BIAS_PATIENCE 256
+#endif
 
 /* A slot in a thread's hands: through a bias if `entry` is set, otherwise as CLAIMED. */
 struct grip {

@@ -8,8 +8,14 @@
 
 _Static_assert(CACHE_ENTRIES == 8, "every entry of weir__no_cache must be unbound");
 struct cache weir__no_cache = {
-	.entries = {{.held = 1}, {.held = 1}, {.held = 1}, {.held = 1},
-		    {.held = 1}, {.held = 1}, {.held = 1}, {.held = 1}},
+	.entries = {{.held = 1},
+		    {.held = 1},
+		    {.held = 1},
+		    {.held = 1},
+		    {.held = 1},
+		    {.held = 1},
+		    {.held = 1},
+		    {.held = 1}},
 };
 struct cache_table weir__no_caches;
 
@@ -56,7 +62,7 @@ static struct cache *new_cache(uint32_t owner)
 		cache->entries[i].owner = owner;
 		cache->entries[i].place = i;
 	}
-	
+
 	return cache;
 }
 

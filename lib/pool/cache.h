@@ -17,7 +17,7 @@ struct entry {
 	 */
 	alignas(WEIR_CACHE_LINE) _Atomic uint64_t held;
 	_Atomic(struct slot *) slot; /* NULL once the owner knows that the bias has ended */
-	uint64_t word; /* what the slot holds while the bias stands */
+	uint64_t word;		     /* what the slot holds while the bias stands */
 	/* Each is `word` if that path in fast.c is enough, and otherwise never matches. */
 	uint64_t fast_word;
 	uint64_t checked_word;
@@ -29,10 +29,10 @@ struct entry {
 
 struct cache {
 	struct entry entries[CACHE_ENTRIES];
-	
-	uint32_t credit;	 /* unbiased claims since a bias last ended */
-	uint32_t patience;	 /* the credit that earns a bias */
-	uint32_t cursor;	 /* the slot to try first, if leases do not come back here */
+
+	uint32_t credit;   /* unbiased claims since a bias last ended */
+	uint32_t patience; /* the credit that earns a bias */
+	uint32_t cursor;   /* the slot to try first, if leases do not come back here */
 	bool claimed_last;
 	struct weir_spin spin;
 	uint64_t lives;

@@ -26,7 +26,8 @@ static inline bool check_is_due(const struct settings *settings, const struct we
 {
 	if (likely(!(settings->check_after_idle | settings->check_interval)))
 		return true;
-	if (weir_slot_idle(info).ns < settings->check_after_idle || info->now < info->slot->next_check_at)
+	if (weir_slot_idle(info).ns < settings->check_after_idle ||
+	    info->now < info->slot->next_check_at)
 		return false;
 	info->slot->next_check_at = weir__after(info->now, settings->check_interval);
 	return true;

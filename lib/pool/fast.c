@@ -19,8 +19,9 @@ HOT static WEIR_NOINLINE int check_and_lend(struct weir_pool *pool, weir_duratio
 	enum weir_reason reason;
 
 	if (unlikely(!check_for_claim(pool, &info, &reason)))
-		return weir__claim_rejected(pool, timeout, lease, caller,
-					    &(struct rejection){{info.slot, entry, held}, reason, info.now});
+		return weir__claim_rejected(
+			pool, timeout, lease, caller,
+			&(struct rejection){{info.slot, entry, held}, reason, info.now});
 	lease->object = entry->object;
 	lease->private_slot = (uintptr_t)entry;
 	lease->private_ticket = TICKET_SLOW | TICKET_CHECKED | held;
@@ -37,8 +38,10 @@ WEIR_INLINE int lend(struct weir_pool *pool, weir_duration timeout, struct weir_
 	word = bias_word(entry);
 	if (unlikely(word != entry->fast_word)) {
 		if (likely(word == entry->checked_word))
-			return check_and_lend(pool, timeout, lease, __builtin_return_address(0), entry, held);
-		return weir__claim_grabbed(pool, timeout, lease, __builtin_return_address(0), entry);
+			return check_and_lend(pool, timeout, lease, __builtin_return_address(0),
+					      entry, held);
+		return weir__claim_grabbed(pool, timeout, lease, __builtin_return_address(0),
+					   entry);
 	}
 	lease->object = entry->object;
 	lease->private_slot = (uintptr_t)entry;

@@ -37,7 +37,8 @@ WEIR_INLINE enum weir_reason tidy(const struct grip *grip)
 	const uint64_t max_claims = settings->config.max_claims;
 	enum weir_reason reason = word_doom(slot_word(slot));
 
-	if (unlikely(max_claims) && !reason && grip_claims(grip) + (grip->entry != NULL) >= max_claims)
+	if (unlikely(max_claims) && !reason &&
+	    grip_claims(grip) + (grip->entry != NULL) >= max_claims)
 		reason = WEIR_REASON_CLAIMS;
 	/* The caller's own objects outlive the pool, and are left clean even at shutdown. */
 	if (unlikely(settings->config.reset) && (!reason || settings->is_fixed))
