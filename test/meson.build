@@ -6,5 +6,6 @@ endif
 subdir('support')
 
 subdir('base')
+subdir('keyed')
 subdir('metrics')
 subdir('programs')

@@ -20,6 +20,7 @@ struct weir_pool;
 struct weir_slot_info;
 struct weir_holder;   /* weir/lease.h */
 struct weir_listener; /* weir/events.h */
+struct weir_share;
 
 /**
  * The right to use one object; all zero is empty. It may be copied, passed to
@@ -125,6 +126,9 @@ struct weir_pool_config {
 	const struct weir_listener *listeners;
 	size_t listener_count;	   /**< how many there are in `listeners` */
 	size_t max_pending_events; /**< events beyond this backlog are dropped; 65,536 */
+
+	/** Weir's own: ties the pool to a keyed pool's total limit. Copy it with the rest. */
+	struct weir_share *private_share;
 };
 
 /** The object that has_expired or accept is being asked about. */

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "pool/quota.h"
 
 #define DEFAULT_PENDING_EVENTS 65536
 #define MOST_PENDING_EVENTS ((size_t)1 << 24)
@@ -58,6 +59,7 @@ static int check_fits_source(const struct weir_pool_config *config, int source)
 		{"sweep_interval", config->sweep_interval.ns > 0, REPLACEABLE},
 		{"should_revoke", config->should_revoke != NULL, REPLACEABLE},
 		{"abandon", config->abandon != NULL, REPLACEABLE},
+		{"a keyed pool's config", config->private_share != NULL, REPLACEABLE},
 	};
 	const char *mode = source == FROM_SIZE ? "object_size" : "objects";
 
@@ -177,8 +179,10 @@ static int64_t unless_off(weir_duration span)
 int weir__settings_make(struct settings *settings, const struct weir_pool_config *config)
 {
 	const bool has_checks = config->has_expired || config->is_broken;
-	const int error = check(config);
+	int error = check(config);
 
+	if (!error && config->private_share)
+		error = weir__share_attach(config->private_share);
 	if (error)
 		return error;
 	*settings = (struct settings){
@@ -206,6 +210,8 @@ int weir__settings_make(struct settings *settings, const struct weir_pool_config
 
 void weir__settings_free(struct settings *settings)
 {
+	if (settings->config.private_share)
+		weir__share_detach(settings->config.private_share);
 	free(settings->name);
 	*settings = (struct settings){0};
 }

@@ -30,7 +30,8 @@ enum pool_mode {
 
 /* The attention word is not zero when a release has more to do than list its slot. */
 #define ATTENTION_SHRINK 1U
-#define ATTENTION_WAITER 2U /* once for each waiting claim */
+#define ATTENTION_YIELD 2U  /* another pool of its quota needs a place (quota.c) */
+#define ATTENTION_WAITER 4U /* once for each waiting claim */
 
 struct queue {
 	_Atomic(struct waiter *) first;

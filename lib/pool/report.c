@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "pool/hold.h"
+#include "pool/quota.h"
 #include "pool/upkeep.h"
 
 struct text {
@@ -67,6 +68,18 @@ static void append_oldest_lease(struct text *text, const struct weir_pool *pool)
 	append(text, "; the oldest lease has been %s", description);
 }
 
+static void append_quota(struct text *text, const struct weir_pool *pool)
+{
+	struct weir_share *share = pool_share(pool);
+
+	if (share && weir__share_is_held_back(share))
+		append(text,
+		       "; the objects of the key's previous pool are still being deallocated");
+	else if (share && weir__quota_is_in_the_way(pool))
+		append(text, "; the total limit of %zu for all keys (max_total) is reached",
+		       share->quota->limit);
+}
+
 static void begin(struct text *text, const struct weir_pool *pool)
 {
 	text->length = 0;
@@ -89,6 +102,7 @@ static int report_timeout(struct weir_pool *pool, const char *outcome, weir_dura
 	append(&text, "%s within %s: %zu alive, size %zu, burst %zu, %zu waiting", outcome,
 	       weir__span_text(timeout.ns).text, pool_alive(pool), pool_target(pool),
 	       pool->settings.config.burst, pool_waiting(pool));
+	append_quota(&text, pool);
 	return end_timeout(&text, pool);
 }
 

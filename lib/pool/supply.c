@@ -8,6 +8,7 @@
 #include "pool/supply.h"
 
 #include "base/clock.h"
+#include "pool/quota.h"
 #include "pool/upkeep.h"
 
 #define FAIR_AFTER WEIR_MILLISECOND
@@ -74,6 +75,8 @@ static bool divert(struct slot *slot, unsigned attention, bool at_once, const st
 		weir__supply_retire(slot, WEIR_REASON_SURPLUS);
 		return true;
 	}
+	if (attention & ATTENTION_YIELD && weir__quota_take(slot))
+		return true;
 	return hand_over(slot, at_once, behind);
 }
 
@@ -109,9 +112,10 @@ static bool place_an_idle_slot(struct weir_pool *pool)
 
 void weir__supply_serve(struct weir_pool *pool)
 {
+	const unsigned attention = pool_attention(pool);
 	struct place place;
 
-	if (pool_attention(pool) & ATTENTION_SHRINK && pool_has_surplus(pool))
+	if (attention & ATTENTION_YIELD || (attention & ATTENTION_SHRINK && pool_has_surplus(pool)))
 		place_an_idle_slot(pool);
 	while (list_top(list_head(pool)) && weir__queue_find(pool, WAITER_CHOOSY, NULL, &place)) {
 		/* A thread that is woken serves the next waiter as it leaves. */

@@ -10,6 +10,7 @@
 #include "base/worker.h"
 #include "pool/events.h"
 #include "pool/hold.h"
+#include "pool/quota.h"
 #include "pool/supply.h"
 
 static bool is_attempt(enum job job)
@@ -85,19 +86,38 @@ static int64_t next_attempt_at(const struct weir_pool *pool, const struct activi
 static bool may_refresh(const struct weir_pool *pool, const struct slot *slot,
 			const struct activity *activity)
 {
-	return pool->settings.config.reallocate &&
-	       word_doom(slot_word(slot)) != WEIR_REASON_REVOKED &&
+	const enum weir_reason reason = word_doom(slot_word(slot));
+	const bool makes_way = reason == WEIR_REASON_SURPLUS && pool_share(pool);
+
+	return pool->settings.config.reallocate && reason != WEIR_REASON_REVOKED && !makes_way &&
 	       wants_object(pool, upkeep_total(pool) - 1, activity);
+}
+
+/* Under a quota, what is retired goes first: its permit may be all that the pool needs. */
+static enum need find_need(const struct weir_pool *pool, const struct activity *activity)
+{
+	if (pool->life.upkeep.retired || !(activity->unused || activity->one_is_starting) ||
+	    next_attempt_at(pool, activity) > activity->now ||
+	    !wants_object(pool, upkeep_total(pool), activity))
+		return NEED_NONE;
+	return demand(pool) > activity->fresh_attempts ? NEED_CLAIMED : NEED_STANDING;
+}
+
+/* Brings the pool's quota up to date, if it has one. False if that forbids an allocation now. */
+static bool settle_quota(struct weir_pool *pool, const struct activity *activity)
+{
+	return !pool_share(pool) || weir__quota_settle(pool, find_need(pool, activity));
 }
 
 enum job weir__upkeep_choose_job(struct weir_pool *pool, const struct activity *activity)
 {
 	const struct slot *retired = pool->life.upkeep.retired;
 	const bool may_attempt = next_attempt_at(pool, activity) <= activity->now;
+	const bool has_permit = settle_quota(pool, activity);
 
 	if (may_attempt && retired && may_refresh(pool, retired, activity))
 		return JOB_REALLOCATE;
-	if (may_attempt && wants_object(pool, upkeep_total(pool), activity))
+	if (may_attempt && has_permit && wants_object(pool, upkeep_total(pool), activity))
 		return JOB_ALLOCATE;
 	return retired ? JOB_DEALLOCATE : JOB_NONE;
 }
@@ -172,6 +192,7 @@ static void plan(struct weir_pool *pool)
 	    pool_alive(pool) + activity.attempts <= pool_target(pool))
 		atomic_fetch_and(&pool->attention, ~ATTENTION_SHRINK);
 	fail_hopeless_claims(pool, &activity);
+	settle_quota(pool, &activity);
 	start_maker(pool, &activity);
 	set_pace(pool, &activity);
 	announce(pool);

@@ -1,0 +1,277 @@
+/*
+ * Lets keys go: those that are unused, and all of them at the end. One round
+ * on one strand does it, however many keys there are.
+ */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/threads.h"
+#include "base/worker.h"
+#include "pool/keyed.h"
+#include "pool/self.h"
+
+#define ROUNDS_PER_KEY_IDLE 4
+/*
+ * Each pool that ends asks for a worker, so a round pauses after this many until
+ * they have gone. The pause is bounded, as their deallocations may hang.
+ */
+#define BATCH 16
+#define LONGEST_PAUSE (10 * WEIR_MILLISECOND)
+
+void weir__keyed_plan_round(struct weir_keyed *keyed)
+{
+	struct keyed_life *life = &keyed->life;
+	const int64_t span = keyed->key_idle / ROUNDS_PER_KEY_IDLE + WEIR_MILLISECOND;
+
+	if (keyed_closure(keyed))
+		weir__strand_post(&life->chores, &life->round.task);
+	else if (keyed->key_idle != WEIR_NEVER)
+		weir__timer_arm(&life->round.timer, weir__after(weir__clock_now(), span));
+}
+
+/* Claims keep no time, so a key counts as used until the first round that finds no sign of it. */
+static bool drop_if_idle(struct key *key, int64_t now)
+{
+	const bool was_used = share_was_used(&key->share, RECENT_FOR_KEY_IDLE);
+
+	if (weir__key_is_in_use(key))
+		atomic_fetch_or_explicit(&key->share.recent, RECENT_FOR_KEY_IDLE,
+					 memory_order_relaxed);
+	else if (was_used)
+		key->idle_since = weir__clock_now();
+	else if (now - key->idle_since >= key->keyed->key_idle)
+		return weir__key_try_drop(key);
+	return false;
+}
+
+/* Whatever is still out: the pool ends by itself when that comes back. */
+static bool give_up(struct key *key)
+{
+	bool was_live, was_inherited;
+
+	keyed_lock(key->keyed);
+	was_live = key->state == KEY_LIVE;
+	was_inherited = key->is_inherited;
+	key->state = KEY_DROPPED;
+	key->is_inherited = false;
+	keyed_unlock(key->keyed);
+	if (was_live || was_inherited)
+		weir__ref_drop(was_live ? &key->gate : &key->handle);
+	return was_live || was_inherited;
+}
+
+/* True if the key's pool is now on its way to its end. */
+static bool tend(struct key *key, int64_t now)
+{
+	const unsigned closure = keyed_closure(key->keyed);
+
+	if (!closure)
+		return drop_if_idle(key, now);
+	if (weir__key_try_drop(key))
+		return true;
+	weir__key_close(key, closure & CLOSURE_FORCED);
+	return closure & CLOSURE_DESTROYED && give_up(key);
+}
+
+static void await_burials(struct keyed_life *life, uint64_t count)
+{
+	const int64_t deadline = weir__clock_now() + LONGEST_PAUSE;
+	uint32_t heard;
+
+	do
+		heard = weir__bell_listen(&life->burial_ended);
+	while (read_count(&life->buried) < count &&
+	       weir__bell_wait(&life->burial_ended, heard, deadline));
+}
+
+void weir__keyed_go_round(struct weir_task *task)
+{
+	struct weir_keyed *keyed = container_of(task, struct weir_keyed, life.round.task);
+	struct keyed_life *life = &keyed->life;
+	uint64_t buried = read_count(&life->buried);
+	const int64_t now = weir__clock_now();
+	unsigned ending = 0;
+	bool has_keys;
+
+	for (struct key *key = NULL; (key = weir__key_next(keyed, key));) {
+		if (ending == BATCH) {
+			await_burials(life, buried + BATCH);
+			buried = read_count(&life->buried);
+			ending = 0;
+		}
+		ending += tend(key, now);
+	}
+	keyed_lock(keyed);
+	has_keys = life->count != 0;
+	keyed_unlock(keyed);
+	if (has_keys && !keyed_closure(keyed))
+		weir__keyed_plan_round(keyed);
+}
+
+int weir__keyed_report_shut_down(const struct weir_keyed *keyed)
+{
+	return weir_fail(-ESHUTDOWN, "keyed pool \"%s\" is shut down", keyed->name);
+}
+
+static void interrupt_allocations(struct weir_task *task)
+{
+	struct weir_keyed *keyed = container_of(task, struct weir_keyed, life.interruption);
+
+	keyed->each.interrupt_allocations(keyed->each.context);
+	weir__ref_drop(&keyed->life.ref);
+}
+
+/* The keys in use are closed before this returns, and the round sees to the others. */
+static void close_keys(struct weir_keyed *keyed, unsigned closure)
+{
+	struct keyed_life *life = &keyed->life;
+	bool is_first;
+
+	keyed_lock(keyed);
+	is_first = !atomic_fetch_or_explicit(&keyed->closure, closure, memory_order_relaxed);
+	keyed_unlock(keyed);
+	weir__bell_ring(&life->made);
+	for (struct key *key = NULL; (key = weir__key_next(keyed, key));)
+		if (weir__key_is_in_use(key))
+			weir__key_close(key, closure & CLOSURE_FORCED);
+	weir__keyed_plan_round(keyed);
+	if (is_first && keyed->each.interrupt_allocations) {
+		life->interruption.run = interrupt_allocations;
+		weir__ref_take(&life->ref);
+		weir__worker_post(&life->interruption);
+	}
+}
+
+static bool is_in_callback(struct weir_keyed *keyed)
+{
+	bool is_making = false;
+
+	for (const struct frame *frame = weir__self.frames; frame; frame = frame->outer)
+		if (pool_share(frame->pool) && pool_share(frame->pool)->quota == &keyed->life.quota)
+			return true;
+	keyed_lock(keyed);
+	for (struct key *key = TAILQ_FIRST(&keyed->life.unmade); key; key = TAILQ_NEXT(key, link))
+		is_making |= key->maker == weir__self_id();
+	keyed_unlock(keyed);
+	return is_making;
+}
+
+static bool has_stopped(const struct keyed_life *life)
+{
+	/* seq_cst, in this order: a pool is running before its key has been made. */
+	return !atomic_load(&life->making) && !atomic_load(&life->quota.running);
+}
+
+static bool has_ended(const struct keyed_life *life)
+{
+	/* seq_cst: pairs with end_life(). */
+	return atomic_load(&life->has_ended);
+}
+
+static bool await(struct keyed_life *life, bool (*is_done)(const struct keyed_life *life),
+		  int64_t deadline)
+{
+	for (;;) {
+		const uint32_t heard = weir__bell_listen(&life->quota.changed);
+
+		if (is_done(life))
+			return true;
+		if (weir__clock_now() >= deadline)
+			return false;
+		weir__bell_wait(&life->quota.changed, heard, deadline);
+	}
+}
+
+static int stop(struct weir_keyed *keyed, weir_duration timeout, int64_t deadline, unsigned closure)
+{
+	const struct quota *quota = &keyed->life.quota;
+
+	close_keys(keyed, closure | CLOSURE_SHUT_DOWN);
+	if (is_in_callback(keyed))
+		return weir_fail(-EDEADLK,
+				 "keyed pool \"%s\" is shutting down, but its own callback cannot "
+				 "wait for that",
+				 keyed->name);
+	if (await(&keyed->life, has_stopped, deadline))
+		return 0;
+	return weir_fail(-ETIMEDOUT,
+			 "keyed pool \"%s\": not shut down within %s: still out or being "
+			 "deallocated: objects %zu, keys %zu",
+			 keyed->name, weir__span_text(timeout.ns).text, atomic_load(&quota->used),
+			 atomic_load(&quota->running));
+}
+
+static int shut_down(struct weir_keyed *keyed, weir_duration timeout, unsigned closure,
+		     const char *function)
+{
+	const int64_t deadline = weir__deadline(timeout);
+	int error = weir__keyed_enter(keyed, function);
+
+	if (error)
+		return error;
+	weir__ref_take(&keyed->life.ref);
+	error = stop(keyed, timeout, deadline, closure);
+	weir__ref_drop(&keyed->life.ref);
+	return error;
+}
+
+int weir_keyed_shutdown(struct weir_keyed *keyed, weir_duration timeout)
+{
+	return shut_down(keyed, timeout, 0, __func__);
+}
+
+int weir_keyed_force_shutdown(struct weir_keyed *keyed, weir_duration timeout)
+{
+	return shut_down(keyed, timeout, CLOSURE_FORCED, __func__);
+}
+
+static void free_memory(struct weir_ref *ref)
+{
+	weir__keyed_free(container_of(ref, struct weir_keyed, life.memory));
+}
+
+int weir_keyed_destroy(struct weir_keyed *keyed, weir_duration timeout)
+{
+	const int64_t deadline = weir__deadline(timeout);
+	int error = weir__keyed_enter(keyed, __func__);
+
+	if (error)
+		return error;
+	/* As in weir_pool_destroy(): it cannot fail, and makes ours the last use, which joins. */
+	weir__threads_acquire();
+	weir__ref_init(&keyed->life.memory, 2, free_memory);
+	error = stop(keyed, timeout, deadline, CLOSURE_DESTROYED);
+	weir__ref_drop(&keyed->life.ref);
+	if (!error && !await(&keyed->life, has_ended, deadline))
+		error = weir_fail(-ETIMEDOUT,
+				  "keyed pool \"%s\" is shut down, but its callbacks have not "
+				  "ended within %s",
+				  keyed->name, weir__span_text(timeout.ns).text);
+	weir__ref_drop(&keyed->life.memory);
+	weir__threads_release();
+	return error;
+}
+
+static void end_life(struct weir_task *task)
+{
+	struct weir_keyed *keyed = container_of(task, struct weir_keyed, life.ending);
+	struct keyed_life *life = &keyed->life;
+
+	weir__timer_cancel(&life->round.timer);
+	weir__quota_destroy(&life->quota);
+	weir__table_destroy(&life->table);
+	if (keyed->each.free_context)
+		keyed->each.free_context(keyed->each.context);
+	weir__threads_release();
+	atomic_store(&life->has_ended, true);
+	weir__bell_ring(&life->quota.changed);
+	weir__ref_drop(&life->memory);
+}
+
+void weir__keyed_end(struct weir_ref *ref)
+{
+	struct keyed_life *life = container_of(ref, struct keyed_life, ref);
+
+	life->ending.run = end_life;
+	weir__worker_post(&life->ending);
+}

@@ -1,0 +1,125 @@
+/* Dropping keys: when they are unused, when there are too many, and on request. */
+#include "fixture.h"
+
+TEST_EACH(a_key_is_dropped_once_unused_for_key_idle, 2)
+{
+	clock_freeze();
+	config.key_idle = weir_seconds(60);
+	start(1, 0);
+	(variant ? use_heavily : use)("a");
+	for (int i = 0; i < 3; i++) {
+		clock_run_for(weir_seconds(59));
+		use("a");
+	}
+	ck_assert_uint_eq(stats().keys_dropped, 0);
+	clock_run_for(weir_seconds(80));
+	ck_assert_uint_eq(stats().keys, 0);
+	ck_assert_uint_eq(allocator_of("a")->deallocated, 1);
+	clock_run_for(weir_seconds(20));
+	ck_assert_int_eq(clock_next_deadline(), INT64_MAX);
+	use("a");
+	ck_assert_uint_eq(stats().keys_created, 2);
+	finish();
+}
+
+TEST_EACH(a_key_is_in_use_until_its_lease_or_waiting_claim_ends, 2)
+{
+	struct weir_future *waiting;
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.key_idle = weir_seconds(60);
+	config.max_total = 1;
+	start(1, 0);
+	(variant ? use_heavily : use)("a");
+	lease = claim("a");
+	waiting = claim_later("b");
+	clock_run_for(weir_seconds(200));
+	assert_fails(drop("a"), -EBUSY, "in use");
+	assert_fails(drop("b"), -EBUSY, "in use");
+	weir_future_free(waiting);
+	assert_ok(weir_release(&lease));
+	clock_run_for(weir_seconds(59));
+	ck_assert_uint_eq(stats().keys, 2);
+	clock_run_for(weir_seconds(21));
+	ck_assert_uint_eq(stats().keys, 0);
+	assert_fails(drop("a"), -ENOENT, "no such key");
+	finish();
+}
+
+TEST(with_key_idle_off_keys_stay_and_no_timer_runs)
+{
+	clock_freeze();
+	config.key_idle = weir_off();
+	each.max_age = weir_off();
+	start(1, 0);
+	use("a");
+	clock_run_for(weir_minutes(60));
+	ck_assert_uint_eq(stats().keys, 1);
+	ck_assert_int_eq(clock_next_deadline(), INT64_MAX);
+	finish();
+}
+
+TEST(a_key_past_max_keys_displaces_an_unused_one_or_is_refused)
+{
+	struct weir_lease first, second, third;
+
+	config.max_keys = 2;
+	start(1, 0);
+	first = claim("a");
+	second = claim("b");
+	assert_fails(try_claim("c", HANG_GUARD, &third), -ENOSPC, "max_keys (2)");
+	assert_ok(weir_release(&second));
+	use("c");
+	ck_assert_uint_eq(stats().keys, 2);
+	assert_fails(drop("b"), -ENOENT, "no such key");
+	assert_ok(weir_release(&first));
+	finish();
+}
+
+TEST(the_next_pool_of_a_key_waits_for_the_objects_of_the_last)
+{
+	struct test_allocator *allocator = allocator_of("a");
+	struct weir_future *waiting;
+	struct weir_lease lease;
+
+	start(1, 0);
+	use("a");
+	gate_close(&allocator->deallocating);
+	for (int i = 0; i < 3; i++) {
+		assert_ok(drop("a"));
+		assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "previous pool");
+	}
+	waiting = claim_later("a");
+	settle();
+	ck_assert_uint_eq(allocator->attempts, 1);
+	gate_open(&allocator->deallocating);
+	lease = take(waiting);
+	assert_ok(weir_release(&lease));
+	finish();
+	ck_assert_uint_eq(allocator->largest_footprint, 1);
+}
+
+static atomic_bool stop;
+
+static void claim_or_drop(void *unused, size_t index)
+{
+	(void)unused;
+	while (index && !stop)
+		use("a");
+	while (!index && !stop) {
+		const int result = drop("a");
+
+		if (result != -EBUSY && result != -ENOENT)
+			assert_ok(result);
+		stop = stats().keys_dropped >= 100;
+	}
+}
+
+TEST(a_claim_that_races_a_drop_succeeds)
+{
+	start(1, 0);
+	threads_run(2, claim_or_drop, NULL);
+	finish();
+	ck_assert_uint_eq(allocator_of("a")->largest_footprint, 1);
+}

@@ -1,0 +1,99 @@
+/* A keyed pool in a forked child. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "fixture.h"
+
+static atomic_int abandoned;
+
+static void abandon(void *context, void *object)
+{
+	(void)context;
+	(void)object;
+	abandoned++;
+	footprint--;
+}
+
+static void await_child(pid_t child)
+{
+	int status;
+
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	ck_assert_int_eq(status, 0);
+}
+
+static void start_afresh(struct weir_lease *inherited)
+{
+	struct weir_lease one = claim("a"), other = claim("b");
+
+	ck_assert_int_eq(((struct test_object *)one.object)->process, getpid());
+	ck_assert_int_eq(((struct test_object *)other.object)->process, getpid());
+	ck_assert_int_eq(abandoned, 1);
+	assert_ok(weir_release(inherited));
+	ck_assert_int_eq(abandoned, 2);
+	assert_ok(weir_release(&one));
+	use("c");
+	assert_ok(weir_release(&other));
+	ck_assert_uint_eq(stats().keys_created, 3);
+}
+
+TEST_EACH(a_child_starts_afresh_and_abandons_the_parents_objects, 2)
+{
+	struct weir_lease held;
+	pid_t child;
+
+	config.max_total = 2;
+	each.abandon = abandon;
+	start(1, 0);
+	use_heavily("a");
+	held = claim("b");
+	settle();
+	child = fork();
+	if (!child) {
+		if (variant)
+			start_afresh(&held);
+		assert_ok(weir_release(&held));
+		assert_ok(weir_keyed_destroy(keyed, HANG_GUARD));
+		_exit(abandoned == 2 && contexts_freed == 1 ? 0 : 1);
+	}
+	await_child(child);
+	assert_ok(weir_release(&held));
+	finish();
+	ck_assert_int_eq(abandoned, 0);
+}
+
+static atomic_bool stop;
+
+static int claim_block(char key)
+{
+	WEIR_SCOPED_LEASE(lease);
+
+	return weir_keyed_claim(keyed, &key, 1, HANG_GUARD, &lease);
+}
+
+static void churn(void *unused)
+{
+	(void)unused;
+	for (unsigned i = 0; !stop; i++)
+		assert_ok(claim_block((char)(i % 16)));
+}
+
+TEST(a_fork_amid_the_making_and_dropping_of_keys_leaves_a_working_child)
+{
+	const struct weir_keyed_config limits = {.max_total = 4, .max_keys = 8};
+	struct thread *thread;
+
+	assert_ok(weir_keyed_create(&keyed, &limits,
+				    &(struct weir_pool_config){.object_size = 8, .size = 1}));
+	thread = thread_start(churn, NULL);
+	for (int i = 0; i < 40; i++) {
+		const pid_t child = fork();
+
+		if (!child)
+			_exit(claim_block(1) || weir_keyed_destroy(keyed, HANG_GUARD));
+		await_child(child);
+	}
+	stop = true;
+	thread_join(thread);
+	assert_ok(weir_keyed_destroy(keyed, HANG_GUARD));
+}

@@ -1,0 +1,113 @@
+/* Statistics, visits and expiry. */
+#include <weir/events.h>
+
+#include "fixture.h"
+
+TEST(sums_cover_every_key_and_keep_the_counters_of_dropped_ones)
+{
+	struct weir_pool_stats figures;
+	struct weir_lease lease;
+
+	start(2, 0);
+	use_heavily("a");
+	lease = claim("b");
+	wait_until(sum().live == 4);
+	settle();
+	figures = sum();
+	ck_assert_uint_eq(figures.claimed, 1);
+	ck_assert_uint_eq(figures.claims, 2001);
+	ck_assert_uint_eq(stats().total, 4);
+	assert_ok(drop("a"));
+	figures = sum();
+	ck_assert_uint_eq(figures.live, 2);
+	ck_assert_uint_eq(figures.claims, 2001);
+	ck_assert_uint_eq(figures.allocations, 4);
+	ck_assert_uint_eq(figures.retirements[WEIR_REASON_SHUTDOWN], 2);
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+static int inspect(void *context, const struct weir_key *keys, struct weir_pool *const *pools,
+		   size_t count)
+{
+	ck_assert_ptr_eq(context, &keyed);
+	ck_assert_uint_eq(count, 2);
+	assert_ok(drop("a"));
+	settle();
+	ck_assert_str_eq(keys[0].bytes, "a");
+	ck_assert_str_eq(weir_pool_get_name(pools[0]), "test/a");
+	ck_assert_str_eq(weir_pool_get_name(pools[1]), "test/b%0A%22%25s%FF");
+	return 7;
+}
+
+TEST(a_visit_keeps_each_handle_valid_and_names_are_plain_text)
+{
+	start(1, 0);
+	use("a");
+	use("b\n\"%s\xff");
+	ck_assert_int_eq(weir_keyed_visit(keyed, inspect, &keyed), 7);
+	finish();
+}
+
+static size_t serial_of(const char *key)
+{
+	struct weir_lease lease = claim(key);
+	const size_t serial = ((struct test_object *)lease.object)->serial;
+
+	assert_ok(weir_release(&lease));
+	return serial;
+}
+
+TEST(expiry_replaces_the_objects_of_one_key_or_of_all)
+{
+	start(1, 0);
+	use_heavily("a");
+	use_heavily("b");
+	assert_ok(weir_keyed_expire(keyed, "a", 1));
+	assert_ok(weir_keyed_expire(keyed, "c", 1));
+	ck_assert_uint_eq(serial_of("a"), 2);
+	ck_assert_uint_eq(serial_of("b"), 1);
+	assert_ok(weir_keyed_expire_all(keyed));
+	ck_assert_uint_eq(serial_of("a"), 3);
+	ck_assert_uint_eq(serial_of("b"), 2);
+	finish();
+}
+
+static int create_then_expire(void *context, const struct weir_key *key,
+			      struct weir_pool_config *adjusted, struct weir_pool **pool)
+{
+	assert_ok(create_plain_pool(context, key, adjusted, pool));
+	assert_ok(weir_pool_await_ready(*pool, HANG_GUARD));
+	return key->bytes[0] == 'a' ? weir_keyed_expire_all(keyed)
+				    : weir_keyed_expire(keyed, key->bytes, key->length);
+}
+
+TEST(expiry_reaches_a_key_that_is_being_made)
+{
+	config.create_pool = create_then_expire;
+	start(1, 0);
+	ck_assert_uint_eq(serial_of("a"), 2);
+	ck_assert_uint_eq(serial_of("b"), 2);
+	finish();
+}
+
+static void count_event(void *count, const struct weir_event *event)
+{
+	assert_contains(event->pool_name, "test/");
+	++*(atomic_int *)count;
+}
+
+TEST(the_listeners_of_the_template_are_copied_and_hear_every_key)
+{
+	static atomic_int created;
+	struct weir_listener listener = {count_event, &created, WEIR_EVENT_BIT(WEIR_EVENT_CREATED)};
+
+	each.listeners = &listener;
+	each.listener_count = 1;
+	start(1, 0);
+	memset(&listener, 0, sizeof(listener));
+	use("a");
+	use("b");
+	finish();
+	ck_assert_int_eq(created, 2);
+}

@@ -1,0 +1,18 @@
+groups = ['keys', 'total', 'drop', 'insight', 'shutdown', 'stress']
+
+sources = ['fixture.c']
+foreach group : groups
+  sources += group + '.c'
+endforeach
+program = executable('test-keyed', sources, dependencies: test_support)
+foreach group : groups
+  test('keyed/' + group, program, args: group, suite: 'keyed', kwargs: test_defaults)
+endforeach
+
+if not is_sanitized
+  program = executable('test-keyed-once', 'fixture.c', 'fork.c',
+                       dependencies: test_support)
+  foreach group : ['fork']
+    test('keyed/' + group, program, args: group, suite: ['keyed', 'once'], kwargs: test_defaults)
+  endforeach
+endif

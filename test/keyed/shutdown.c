@@ -1,0 +1,129 @@
+/* Shutdown and destroy. */
+#include "fixture.h"
+
+TEST(shutdown_fails_claims_and_waits_for_leases)
+{
+	struct weir_lease held, lease;
+	struct weir_future *waiting;
+
+	start(1, 0);
+	use_heavily("b");
+	held = claim("a");
+	waiting = claim_later("a");
+	assert_fails(weir_keyed_shutdown(keyed, NO_WAIT), -ETIMEDOUT, "still out");
+	assert_fails(try_claim("b", HANG_GUARD, &lease), -ESHUTDOWN, "shut down");
+	assert_fails(try_claim("c", HANG_GUARD, &lease), -ESHUTDOWN, "shut down");
+	assert_ok(weir_release(&held));
+	assert_fails(weir_future_wait(waiting, HANG_GUARD), -ESHUTDOWN, "shut down");
+	weir_future_free(waiting);
+	assert_ok(weir_keyed_shutdown(keyed, HANG_GUARD));
+	ck_assert_uint_eq(footprint, 0);
+	ck_assert_uint_eq(sum().claims, 2001);
+	ck_assert_uint_eq(contexts_freed, 0);
+	finish();
+}
+
+TEST(a_forced_shutdown_revokes_every_lease)
+{
+	struct weir_lease one, other;
+
+	start(1, 0);
+	one = claim("a");
+	other = claim("b");
+	assert_fails(weir_keyed_force_shutdown(keyed, NO_WAIT), -ETIMEDOUT, "objects 2");
+	ck_assert(weir_lease_is_revoked(&one) && weir_lease_is_revoked(&other));
+	assert_ok(weir_release(&one));
+	assert_ok(weir_release(&other));
+	finish();
+}
+
+TEST(a_lease_outlives_a_destroy_that_timed_out)
+{
+	struct weir_lease lease;
+
+	start(1, 0);
+	lease = claim("a");
+	assert_fails(weir_keyed_destroy(keyed, NO_WAIT), -ETIMEDOUT, "still out");
+	settle();
+	ck_assert_uint_eq(contexts_freed, 0);
+	assert_ok(weir_release(&lease));
+	wait_until(contexts_freed == 1 && !count_threads("weir-"));
+}
+
+static atomic_int interruptions;
+
+static void interrupt_allocations(void *context)
+{
+	(void)context;
+	interruptions++;
+	gate_open(&allocator_of("a")->allocating);
+}
+
+TEST(interrupt_allocations_runs_once_at_shutdown_and_not_for_a_dropped_key)
+{
+	each.interrupt_allocations = interrupt_allocations;
+	start(1, 0);
+	gate_close(&allocator_of("a")->allocating);
+	weir_future_free(claim_later("a"));
+	use("b");
+	use("c");
+	assert_ok(drop("b"));
+	settle();
+	ck_assert_int_eq(interruptions, 0);
+	finish();
+	ck_assert_int_eq(interruptions, 1);
+}
+
+static int shut_down_in_reset(void *context, void *object)
+{
+	(void)context;
+	(void)object;
+	assert_fails(weir_keyed_shutdown(keyed, HANG_GUARD), -EDEADLK, "own callback");
+	return 0;
+}
+
+TEST(shutdown_from_a_callback_does_not_wait)
+{
+	struct weir_lease lease;
+
+	each.reset = shut_down_in_reset;
+	start(1, 0);
+	use("a");
+	assert_fails(try_claim("b", HANG_GUARD, &lease), -ESHUTDOWN, "shut down");
+	finish();
+}
+
+static struct gate creating;
+
+static int create_slowly(void *context, const struct weir_key *key,
+			 struct weir_pool_config *adjusted, struct weir_pool **pool)
+{
+	gate_pass(&creating);
+	return create_plain_pool(context, key, adjusted, pool);
+}
+
+static void claim_in_vain(void *unused)
+{
+	struct weir_lease lease;
+
+	(void)unused;
+	assert_fails(try_claim("a", HANG_GUARD, &lease), -ESHUTDOWN, "shut down");
+}
+
+TEST(a_key_that_is_being_made_is_shut_down_too)
+{
+	struct thread *maker, *follower;
+
+	config.create_pool = create_slowly;
+	start(1, 0);
+	gate_close(&creating);
+	maker = thread_start(claim_in_vain, NULL);
+	wait_until(creating.waiting == 1);
+	follower = thread_start(claim_in_vain, NULL);
+	settle();
+	assert_fails(weir_keyed_destroy(keyed, NO_WAIT), -ETIMEDOUT, "not shut down");
+	thread_join(follower);
+	gate_open(&creating);
+	thread_join(maker);
+	wait_until(contexts_freed == 1 && !count_threads("weir-"));
+}

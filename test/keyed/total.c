@@ -1,0 +1,283 @@
+/* The total limit, and how objects make way under it. */
+#include "fixture.h"
+
+TEST(a_timeout_names_the_total_limit)
+{
+	struct weir_lease held, lease;
+
+	config.max_total = 1;
+	start(0, 2);
+	held = claim("a");
+	assert_fails(try_claim("b", weir_ms(1), &lease), -ETIMEDOUT, "total limit of 1");
+	assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "max_total");
+	assert_ok(weir_release(&held));
+	finish();
+}
+
+/* With the clock frozen, no timer can be what makes way. */
+TEST_EACH(an_idle_object_makes_way_even_from_a_thread_cache, 2)
+{
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	start(1, 0);
+	(variant ? use_heavily : use)("a");
+	lease = take(claim_later("b"));
+	ck_assert_uint_eq(allocator_of("a")->deallocated, 1);
+	ck_assert_uint_eq(stats().evictions, 1);
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+TEST_EACH(a_released_object_makes_way_before_its_holder_can_claim_it_again, 2)
+{
+	struct weir_future *waiting;
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	start(1, 0);
+	(variant ? use_heavily : use)("a");
+	lease = claim("a");
+	waiting = claim_later("b");
+	settle();
+	ck_assert(!weir_future_is_done(waiting));
+	assert_ok(weir_release(&lease));
+	assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "test/a");
+	lease = take(waiting);
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+TEST(one_waiting_claim_evicts_one_object)
+{
+	static const char *const keys[] = {"a", "b", "c", "d"};
+	struct weir_lease leases[length_of(keys)], lease;
+	struct weir_future *waiting;
+
+	clock_freeze();
+	config.max_total = length_of(keys);
+	start(0, 4);
+	for (size_t i = 0; i < length_of(keys); i++)
+		leases[i] = claim(keys[i]);
+	waiting = claim_later("e");
+	settle();
+	for (size_t i = 0; i < length_of(keys); i++)
+		assert_ok(weir_release(&leases[i]));
+	lease = take(waiting);
+	settle();
+	ck_assert_uint_eq(stats().evictions, 1);
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+TEST(keys_are_served_in_order_of_arrival)
+{
+	static const char *const keys[] = {"b", "a", "d", "b", "c", "a"};
+	struct weir_future *futures[length_of(keys)];
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	start(0, 1);
+	lease = claim("a");
+	for (size_t i = 0; i < length_of(keys); i++) {
+		futures[i] = claim_later(keys[i]);
+		clock_run_for(weir_ms(20));
+	}
+	for (size_t i = 0; i < length_of(keys); i++) {
+		assert_ok(weir_release(&lease));
+		lease = take(futures[i]);
+		settle();
+	}
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+TEST(a_claim_that_came_at_much_the_same_time_reuses_its_keys_object)
+{
+	struct weir_future *other, *own;
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	start(0, 1);
+	lease = claim("a");
+	other = claim_later("b");
+	clock_run_for(weir_ms(1));
+	own = claim_later("a");
+	settle();
+	assert_ok(weir_release(&lease));
+	lease = take(own);
+	ck_assert_uint_eq(stats().evictions, 0);
+	assert_ok(weir_release(&lease));
+	lease = take(other);
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+TEST(a_cancelled_claim_evicts_nothing)
+{
+	struct weir_future *waiting;
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	start(0, 1);
+	lease = claim("a");
+	waiting = claim_later("b");
+	settle();
+	weir_future_free(waiting);
+	settle();
+	assert_ok(weir_release(&lease));
+	settle();
+	ck_assert_uint_eq(stats().evictions, 0);
+	finish();
+}
+
+TEST(a_claim_that_does_not_wait_makes_way_for_the_next)
+{
+	struct weir_lease lease;
+
+	config.max_total = 1;
+	start(0, 1);
+	use("a");
+	wait_until(try_claim("b", NO_WAIT, &lease) == 0);
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+TEST(standing_sizes_do_not_fight_and_fill_when_there_is_room)
+{
+	clock_freeze();
+	config.max_total = 4;
+	start(3, 0);
+	use("a");
+	settle();
+	use("b");
+	clock_run_for(weir_minutes(1));
+	ck_assert_uint_eq(allocator_of("a")->attempts, 3);
+	ck_assert_uint_eq(allocator_of("b")->attempts, 1);
+	ck_assert_uint_eq(stats().evictions, 0);
+	assert_ok(drop("a"));
+	wait_until(allocator_of("b")->allocated == 3);
+	finish();
+}
+
+TEST(a_key_that_is_in_use_is_evicted_last)
+{
+	char cold[] = "c";
+
+	clock_freeze();
+	config.max_total = 4;
+	start(0, 1);
+	for (; cold[0] <= 'g'; cold[0]++)
+		use(cold);
+	for (; cold[0] <= 'z'; cold[0]++) {
+		use("a");
+		use(cold);
+		settle();
+	}
+	ck_assert_uint_le(allocator_of("a")->allocated, 2);
+	finish();
+}
+
+TEST_EACH(objects_count_while_they_are_being_made_or_deallocated, 2)
+{
+	struct test_allocator *first = allocator_of("a");
+	struct gate *gate = variant ? &first->deallocating : &first->allocating;
+	struct weir_future *waiting;
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	start(1, 0);
+	gate_close(gate);
+	weir_future_free(claim_later("a"));
+	settle();
+	waiting = claim_later("b");
+	clock_run_for(weir_seconds(5));
+	ck_assert_uint_eq(gate->waiting, 1);
+	ck_assert_uint_eq(allocator_of("b")->attempts, 0);
+	gate_open(gate);
+	lease = take(waiting);
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+TEST(a_hung_deallocation_does_not_keep_other_objects_from_making_way)
+{
+	struct weir_lease lease, other;
+	struct weir_future *waiting;
+
+	clock_freeze();
+	config.max_total = 2;
+	start(0, 1);
+	use("a");
+	other = claim("b");
+	gate_close(&allocator_of("a")->deallocating);
+	waiting = claim_later("c");
+	settle();
+	assert_ok(weir_release(&other));
+	clock_run_for(weir_seconds(1));
+	lease = take(waiting);
+	assert_ok(weir_release(&lease));
+	gate_open(&allocator_of("a")->deallocating);
+	finish();
+}
+
+TEST(a_failing_key_keeps_no_place)
+{
+	struct weir_lease lease;
+
+	config.max_total = 1;
+	start(1, 0);
+	allocator_of("a")->fail_with = -EIO;
+	assert_fails(try_claim("a", HANG_GUARD, &lease), WEIR_EALLOCATE, TEST_ALLOCATOR_MESSAGE);
+	use("b");
+	finish();
+}
+
+static int refresh(void *context, void **object)
+{
+	(void)context;
+	((struct test_object *)*object)->value++;
+	return 0;
+}
+
+TEST(an_object_that_makes_way_is_not_refreshed_instead)
+{
+	config.max_total = 1;
+	each.reallocate = refresh;
+	start(1, 0);
+	use("a");
+	use("b");
+	ck_assert_uint_eq(stats().evictions, 1);
+	finish();
+}
+
+static bool always(void *context, const struct weir_holder *holder)
+{
+	(void)context;
+	(void)holder;
+	return true;
+}
+
+TEST(a_revoked_object_counts_until_its_holder_lets_go)
+{
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	each.hold_limit = weir_seconds(1);
+	each.should_revoke = always;
+	start(1, 0);
+	lease = claim("a");
+	clock_run_for(weir_seconds(3));
+	ck_assert(weir_lease_is_revoked(&lease));
+	ck_assert_uint_eq(allocator_of("a")->attempts, 1);
+	assert_ok(weir_release(&lease));
+	wait_until(allocator_of("a")->allocated == 2);
+	finish();
+}
