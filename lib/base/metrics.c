@@ -30,7 +30,7 @@ struct page {
 
 struct weir_series {
 	struct page *page;
-	const char *family;
+	const struct weir_metric *metric;
 	const char *label;
 	const struct source *source;
 };
@@ -68,28 +68,20 @@ static void print_escaped(struct page *page, const char *text)
 	}
 }
 
-/* Everything on a line before the value. `label` may be NULL. */
-static void print_series(const struct weir_series *series, const char *suffix, const char *label,
-			 const char *label_value)
+/* Everything on a line before the value. `labels` may be NULL. */
+static void print_series(const struct weir_series *series, const char *suffix, const char *const *labels)
 {
 	struct page *page = series->page;
 
-	print(page, "%s%s{%s=\"%s\"", series->family, suffix, series->label, series->source->name);
+	print(page, "%s%s{%s=\"%s\"", series->metric->name, suffix, series->label, series->source->name);
 	if (series->source->number > 1)
 		print(page, ",duplicate=\"%zu\"", series->source->number);
-	if (label) {
-		print(page, ",%s=\"", label);
-		print_escaped(page, label_value);
+	for (; labels && *labels; labels += 2) {
+		print(page, ",%s=\"", labels[0]);
+		print_escaped(page, labels[1]);
 		print(page, "\"");
 	}
 	print(page, "} ");
-}
-
-void weir__metrics_write(const struct weir_series *series, const char *label,
-			 const char *label_value, uint64_t value)
-{
-	print_series(series, "", label, label_value);
-	print(series->page, "%" PRIu64 "\n", value);
 }
 
 static void print_seconds(struct page *page, weir_duration span)
@@ -103,16 +95,28 @@ static void print_summary(const struct weir_series *series, const struct weir_ti
 	const weir_duration spans[] = {timings->p50, timings->p90, timings->p99, timings->max};
 
 	for (size_t i = 0; i < length_of(quantiles); i++) {
-		print_series(series, "", "quantile", quantiles[i]);
+		print_series(series, "", (const char *[]){"quantile", quantiles[i], NULL});
 		if (timings->count)
 			print_seconds(series->page, spans[i]);
 		else
 			print(series->page, "NaN\n");
 	}
-	print_series(series, "_sum", NULL, NULL);
+	print_series(series, "_sum", NULL);
 	print_seconds(series->page, timings->total);
-	print_series(series, "_count", NULL, NULL);
+	print_series(series, "_count", NULL);
 	print(series->page, "%" PRIu64 "\n", timings->count);
+}
+
+void weir__metrics_write(const struct weir_series *series, const char *const *labels,
+			 const void *record)
+{
+	const void *field = (const char *)record + series->metric->offset;
+
+	print_series(series, "", labels);
+	if (series->metric->type == WEIR_METRIC_COUNTER)
+		print(series->page, "%" PRIu64 "\n", *(const uint64_t *)field);
+	else
+		print(series->page, "%zu\n", *(const size_t *)field);
 }
 
 static void print_family(struct page *page, const char *label, const struct weir_metric *metric,
@@ -127,17 +131,15 @@ static void print_family(struct page *page, const char *label, const struct weir
 	print(page, "# HELP %s %s\n", metric->name, metric->help);
 	print(page, "# TYPE %s %s\n", metric->name, types[metric->type]);
 	for (size_t i = 0; i < count; i++) {
-		const struct weir_series series = {page, metric->name, label, &sources[i]};
-		const void *field = (const char *)sources[i].stats + metric->offset;
+		const struct weir_series series = {page, metric, label, &sources[i]};
+		const char *stats = sources[i].stats;
 
 		if (metric->write)
-			metric->write(&series, sources[i].stats);
+			metric->write(&series, stats);
 		else if (metric->type == WEIR_METRIC_SUMMARY)
-			print_summary(&series, field);
-		else if (metric->type == WEIR_METRIC_COUNTER)
-			weir__metrics_write(&series, NULL, NULL, *(const uint64_t *)field);
+			print_summary(&series, (const void *)(stats + metric->offset));
 		else
-			weir__metrics_write(&series, NULL, NULL, *(const size_t *)field);
+			weir__metrics_write(&series, NULL, stats);
 	}
 }
 

@@ -19,7 +19,7 @@ struct weir_metric {
 	enum weir_metric_type type;
 	size_t offset; /* of the statistic, in what `read` fills in */
 	const char *help;
-	/* In place of `offset`, for a family with several series to a source. */
+	/* Optional, for a family with several series to a source: writes each of them. */
 	void (*write)(const struct weir_series *series, const void *stats);
 };
 
@@ -37,9 +37,12 @@ struct weir_metrics_kind {
 	void (*forget)(void *stats);
 };
 
-/* For weir_metric.write: one series, with one more label. */
-WEIR_PRIVATE void weir__metrics_write(const struct weir_series *series, const char *label,
-				      const char *label_value, uint64_t value);
+/*
+ * For weir_metric.write: one series, whose statistic lies at the metric's offset
+ * from `record`. `labels` holds pairs of name and value, and then NULL.
+ */
+WEIR_PRIVATE void weir__metrics_write(const struct weir_series *series, const char *const *labels,
+				      const void *record);
 
 /* Behaves as weir_pool_render_metrics() says. */
 WEIR_PRIVATE int weir__metrics_render(const struct weir_metrics_kind *kind, const void *sources,
