@@ -55,7 +55,7 @@ void *mutex_pool_claim(struct mutex_pool *pool, weir_duration timeout)
 	void *object;
 
 	pthread_mutex_lock(&pool->lock);
-	if (!pool->idle)
+	if (!pool->idle && timeout.ns > 0)
 		await_object(pool, timeout);
 	object = pool->idle ? pool->stack[--pool->idle] : NULL;
 	pthread_mutex_unlock(&pool->lock);

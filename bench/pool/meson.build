@@ -7,6 +7,7 @@ pool_bench_sources = files(
 )
 
 bench_sources += pool_bench_sources + files(
+  'sweep.c',
   '../peers/cas.c',
   '../peers/mutex.c',
   '../peers/mutex_pool.c',
