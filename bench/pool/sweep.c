@@ -228,8 +228,8 @@ static void set_up(struct bench_trial *trial)
 
 static void run(struct bench_trial *trial, struct bench_round *round)
 {
-	bench_run_threads(trial, trial->settings.threads ? trial->settings.threads : 1, BENCH_UNPINNED,
-			  repeat, round);
+	bench_run_threads(trial, trial->settings.threads ? trial->settings.threads : 1,
+			  BENCH_UNPINNED, repeat, round);
 }
 
 static void tear_down(struct bench_trial *trial)
@@ -315,8 +315,8 @@ static const struct bench_contender contenders[] = {
 		.set_up = set_up,
 		.run = run,
 		.tear_down = tear_down,
-		.detail = &(const struct kind){create_mutex, destroy_mutex, claim_mutex, release_mutex,
-					       discard_mutex},
+		.detail = &(const struct kind){create_mutex, destroy_mutex, claim_mutex,
+					       release_mutex, discard_mutex},
 	},
 };
 

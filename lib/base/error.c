@@ -63,6 +63,7 @@ WEIR_PRINTF(2, 0) static void record(int cause, const char *format, va_list argu
 		latest = make_record();
 	if (latest) {
 		latest->cause = cause;
+		latest->word = NULL;
 		copy_as_one_line(latest->message, text);
 	} else {
 		unrecorded_cause = cause;
@@ -90,6 +91,26 @@ int weir__fail_because(int code, int cause, const char *format, ...)
 	return code;
 }
 
+int weir__fail_lazily(int code, void (*word)(const void *facts), const void *facts, size_t size)
+{
+	if (!latest) {
+		word(facts);
+		return code;
+	}
+	latest->cause = code;
+	latest->word = word;
+	memcpy(latest->message, facts, size);
+	return code;
+}
+
+static void finish_wording(void)
+{
+	_Alignas(max_align_t) char facts[WEIR_MESSAGE_CAPACITY];
+
+	if (latest && latest->word)
+		latest->word(memcpy(facts, latest->message, sizeof(facts)));
+}
+
 int weir__fail_null(const char *function, const char *argument)
 {
 	return weir_fail(-EINVAL, "%s: %s is NULL", function, argument);
@@ -102,6 +123,7 @@ int weir__fail_memory(const char *purpose)
 
 const char *weir_error_message(void)
 {
+	finish_wording();
 	if (latest)
 		return latest->message;
 	return unrecorded_cause ? "out of memory for the error message" : "no error";
@@ -117,6 +139,7 @@ void weir__error_scope_enter(struct weir_error_scope *scope)
 	scope->outer = latest;
 	scope->outer_errno = errno;
 	scope->caught.cause = 0;
+	scope->caught.word = NULL;
 	scope->caught.message[0] = '\0';
 	latest = &scope->caught;
 }
@@ -135,6 +158,7 @@ static void describe_bare_code(struct weir_error *error, int code)
 void weir__error_scope_leave(struct weir_error_scope *scope, int result)
 {
 	if (result) {
+		finish_wording();
 		scope->caught.cause = result;
 		if (!scope->caught.message[0])
 			describe_bare_code(&scope->caught, result);

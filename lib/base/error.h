@@ -9,10 +9,19 @@
 struct weir_error {
 	int cause;
 	char message[WEIR_MESSAGE_CAPACITY];
+	/* If set, `message` holds only the facts, from which this will word it. */
+	void (*word)(const void *facts);
 };
 
 /* weir_fail() with a different code underneath. Neither changes errno. */
 WEIR_PRIVATE int weir__fail_because(int code, int cause, const char *format, ...) WEIR_PRINTF(3, 4);
+
+/*
+ * For a failure that is common and whose message is seldom read: formatting
+ * would cost ten times the rest. `word` gets a copy of the facts, which fit in a
+ * message, when the thread first asks, and calls weir_fail() with the same code.
+ */
+int weir__fail_lazily(int code, void (*word)(const void *facts), const void *facts, size_t size);
 
 /* -EINVAL, saying that an argument of `function` is NULL. */
 WEIR_PRIVATE int weir__fail_null(const char *function, const char *argument);

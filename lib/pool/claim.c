@@ -1,6 +1,8 @@
 /* Finds an idle object, checks it and lends it. Lock-free, once the thread has a cache. */
 #include "pool/claim.h"
 
+#include <errno.h>
+
 #include "base/sized.h"
 #include "pool/check.h"
 #include "pool/events.h"
@@ -233,6 +235,11 @@ static WEIR_NOINLINE int persevere(struct claim *claim, bool found, struct weir_
 {
 	int result;
 
+	if (!claim->has_slowed && claim->timeout.ns <= 0) {
+		*lease = (struct weir_lease){0};
+		return weir__claim_fail(claim,
+					pool_is_closing(claim->pool) ? -ESHUTDOWN : -ETIMEDOUT);
+	}
 	weir__claim_slow_down(claim);
 	result = found ? 0 : weir__claim_wait(claim);
 	if (result)

@@ -81,7 +81,10 @@ int weir__claim_advance(struct claim *claim);
 /* Waits on this thread, after a search that found nothing. */
 int weir__claim_wait(struct claim *claim);
 
-/* Ends a claim that has slowed: counts it, words a failure, and lets go of the pool. */
+/* Words, counts and announces a failure, and returns it. */
+int weir__claim_fail(const struct claim *claim, int result);
+
+/* Ends a claim that has slowed, whatever its result, and lets go of the pool. */
 int weir__claim_conclude(struct claim *claim, int result);
 
 #endif

@@ -162,8 +162,8 @@ static void allocate(struct maker *maker)
 	attempt.slot = upkeep->empty ? slot_chain_pop(&upkeep->empty)
 				     : weir__table_add(&pool->table, pool);
 	if (!attempt.slot) {
-		attempt.failure =
-			(struct weir_error){-ENOMEM, "out of memory for the pool's slots"};
+		attempt.failure = (struct weir_error){
+			.cause = -ENOMEM, .message = "out of memory for the pool's slots"};
 		conclude_failure(&attempt);
 		return;
 	}

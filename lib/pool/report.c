@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "pool/hold.h"
@@ -13,7 +14,6 @@
 struct text {
 	char bytes[WEIR_MESSAGE_CAPACITY];
 	size_t length;
-	int cause;
 };
 
 WEIR_PRINTF(2, 3) static void append(struct text *text, const char *format, ...)
@@ -30,91 +30,108 @@ WEIR_PRINTF(2, 3) static void append(struct text *text, const char *format, ...)
 		text->length = sizeof(text->bytes) - 1;
 }
 
-static void append_running(struct text *text, const char *callback, const _Atomic int64_t *since)
+/* What the pool was doing when a timeout ran out. */
+struct facts {
+	const char *outcome; /* NULL for a shutdown */
+	int64_t timeout;
+	size_t alive, target, burst, waiting;
+	int64_t allocating_for, deallocating_for; /* negative if not running */
+	size_t full_quota;
+	bool is_held_back, on_probation, has_oldest;
+	struct weir_holder oldest;
+	char name[WEIR_MAX_NAME + 1];
+};
+
+_Static_assert(sizeof(struct facts) <= WEIR_MESSAGE_CAPACITY, "see weir__fail_lazily()");
+
+static void append_counts(struct text *text, const struct facts *facts)
+{
+	const struct weir_span_text timeout = weir__span_text(facts->timeout);
+
+	append(text, "pool \"%s\": ", facts->name);
+	if (facts->outcome)
+		append(text, "%s within %s: %zu alive, size %zu, burst %zu, %zu waiting",
+		       facts->outcome, timeout.text, facts->alive, facts->target, facts->burst,
+		       facts->waiting);
+	else
+		append(text, "not shut down within %s: %zu %s still out", timeout.text,
+		       facts->alive, facts->alive == 1 ? "lease is" : "leases are");
+	if (facts->is_held_back)
+		append(text,
+		       "; the objects of the key's previous pool are still being deallocated");
+	else if (facts->full_quota)
+		append(text, "; the total limit of %zu for all keys (max_total) is reached",
+		       facts->full_quota);
+}
+
+static void append_running(struct text *text, const char *callback, int64_t span)
+{
+	if (span >= 0)
+		append(text, "; %s has been running for %s", callback, weir__span_text(span).text);
+}
+
+static int word_with(const struct facts *facts, const struct weir_error *failure)
+{
+	struct text text = {.length = 0};
+	char holder[256];
+
+	append_counts(&text, facts);
+	append_running(&text, "allocate", facts->allocating_for);
+	append_running(&text, "deallocate", facts->deallocating_for);
+	if (failure)
+		append(&text, "; the latest allocation failed: %s", failure->message);
+	else if (facts->on_probation)
+		append(&text, "; new objects are failing their first check");
+	if (facts->has_oldest && weir_holder_describe(&facts->oldest, holder, sizeof(holder)) > 0)
+		append(&text, "; the oldest lease has been %s", holder);
+	return weir__fail_because(-ETIMEDOUT, failure ? failure->cause : -ETIMEDOUT, "%s",
+				  text.bytes);
+}
+
+static void word(const void *facts)
+{
+	word_with(facts, NULL);
+}
+
+static int64_t running_for(const _Atomic int64_t *since)
 {
 	const int64_t began = atomic_load_explicit(since, memory_order_relaxed);
 
-	if (began != WEIR_NEVER)
-		append(text, "; %s has been running for %s", callback,
-		       weir__span_text(weir__clock_now() - began).text);
-}
-
-static void append_allocator(struct text *text, struct weir_pool *pool)
-{
-	struct upkeep *upkeep = &pool->life.upkeep;
-	struct weir_error failure;
-
-	append_running(text, "allocate", &upkeep->allocating_since);
-	append_running(text, "deallocate", &upkeep->deallocating_since);
-	/* Acquire: pairs with weir__pacing_record(). */
-	if (atomic_load_explicit(&upkeep->pacing.is_failing, memory_order_acquire)) {
-		weir__pacing_latest_failure(&upkeep->pacing, &failure);
-		append(text, "; the latest allocation failed: %s", failure.message);
-		text->cause = failure.cause;
-	} else if (atomic_load_explicit(&upkeep->pacing.on_probation, memory_order_relaxed)) {
-		append(text, "; new objects are failing their first check");
-	}
-}
-
-static void append_oldest_lease(struct text *text, const struct weir_pool *pool)
-{
-	char description[256];
-	struct weir_holder oldest;
-
-	if (!atomic_load_explicit(&pool->life.has_tracked, memory_order_relaxed) ||
-	    !weir__holder_find_oldest(pool, &oldest))
-		return;
-	weir_holder_describe(&oldest, description, sizeof(description));
-	append(text, "; the oldest lease has been %s", description);
-}
-
-static void append_quota(struct text *text, const struct weir_pool *pool)
-{
-	struct weir_share *share = pool_share(pool);
-
-	if (share && weir__share_is_held_back(share))
-		append(text,
-		       "; the objects of the key's previous pool are still being deallocated");
-	else if (share && weir__quota_is_in_the_way(pool))
-		append(text, "; the total limit of %zu for all keys (max_total) is reached",
-		       share->quota->limit);
-}
-
-static void begin(struct text *text, const struct weir_pool *pool)
-{
-	text->length = 0;
-	text->cause = -ETIMEDOUT;
-	append(text, "pool \"%s\": ", pool->settings.name);
-}
-
-static int end_timeout(struct text *text, struct weir_pool *pool)
-{
-	append_allocator(text, pool);
-	append_oldest_lease(text, pool);
-	return weir__fail_because(-ETIMEDOUT, text->cause, "%s", text->bytes);
+	return began == WEIR_NEVER ? -1 : weir__clock_now() - began;
 }
 
 static int report_timeout(struct weir_pool *pool, const char *outcome, weir_duration timeout)
 {
-	struct text text;
+	struct upkeep *upkeep = &pool->life.upkeep;
+	struct weir_share *share = outcome ? pool_share(pool) : NULL;
+	struct weir_error failure;
+	struct facts facts;
+	const char *end = stpcpy(facts.name, pool->settings.name) + 1;
 
-	begin(&text, pool);
-	append(&text, "%s within %s: %zu alive, size %zu, burst %zu, %zu waiting", outcome,
-	       weir__span_text(timeout.ns).text, pool_alive(pool), pool_target(pool),
-	       pool->settings.config.burst, pool_waiting(pool));
-	append_quota(&text, pool);
-	return end_timeout(&text, pool);
+	facts.outcome = outcome;
+	facts.timeout = timeout.ns;
+	facts.alive = pool_alive(pool) + (outcome ? 0 : upkeep_revoked(pool));
+	facts.target = pool_target(pool);
+	facts.burst = pool->settings.config.burst;
+	facts.waiting = pool_waiting(pool);
+	facts.allocating_for = running_for(&upkeep->allocating_since);
+	facts.deallocating_for = running_for(&upkeep->deallocating_since);
+	facts.is_held_back = share && weir__share_is_held_back(share);
+	facts.full_quota = share && weir__quota_is_in_the_way(pool) ? share->quota->limit : 0;
+	facts.on_probation =
+		atomic_load_explicit(&upkeep->pacing.on_probation, memory_order_relaxed);
+	facts.has_oldest = atomic_load_explicit(&pool->life.has_tracked, memory_order_relaxed) &&
+			   weir__holder_find_oldest(pool, &facts.oldest);
+	/* Acquire: pairs with weir__pacing_record(). */
+	if (!atomic_load_explicit(&upkeep->pacing.is_failing, memory_order_acquire))
+		return weir__fail_lazily(-ETIMEDOUT, word, &facts, (size_t)(end - (char *)&facts));
+	weir__pacing_latest_failure(&upkeep->pacing, &failure);
+	return word_with(&facts, &failure);
 }
 
 int weir__report_shutdown_timeout(struct weir_pool *pool, weir_duration timeout)
 {
-	const size_t out = pool_alive(pool) + upkeep_revoked(pool);
-	struct text text;
-
-	begin(&text, pool);
-	append(&text, "not shut down within %s: %zu %s still out", weir__span_text(timeout.ns).text,
-	       out, out == 1 ? "lease is" : "leases are");
-	return end_timeout(&text, pool);
+	return report_timeout(pool, NULL, timeout);
 }
 
 int weir__report_shut_down(const struct weir_pool *pool)

@@ -181,11 +181,12 @@ int weir__claim_wait(struct claim *claim)
 	return result;
 }
 
-static void count_failure(const struct claim *claim, int result)
+int weir__claim_fail(const struct claim *claim, int result)
 {
 	struct weir_pool *pool = claim->pool;
 	struct weir_event event = {.kind = WEIR_EVENT_REFUSED, .user = claim->options->user};
 
+	weir__report_failure(pool, result, "no object", claim->timeout);
 	if (result == -ETIMEDOUT) {
 		event.kind = WEIR_EVENT_TIMED_OUT;
 		count_one(&pool->life.counters.timeouts);
@@ -199,6 +200,7 @@ static void count_failure(const struct claim *claim, int result)
 			count_one(&pool->life.counters.refusals);
 	}
 	events_send(pool, &event);
+	return result;
 }
 
 int weir__claim_conclude(struct claim *claim, int result)
@@ -208,10 +210,8 @@ int weir__claim_conclude(struct claim *claim, int result)
 	if (claim->waiting_since != WEIR_NEVER)
 		weir__histogram_record(&pool->life.counters.wait,
 				       weir__clock_now() - claim->waiting_since);
-	if (result) {
-		weir__report_failure(pool, result, "no object", claim->timeout);
-		count_failure(claim, result);
-	}
+	if (result)
+		weir__claim_fail(claim, result);
 	weir__ref_drop(&pool->ref);
 	return result;
 }
