@@ -50,6 +50,12 @@ WEIR_PRIVATE bool weir__park(struct weir_parker *parker, int64_t deadline);
 /* Lock-free. It touches the parker after the sleeper may have left, so keep that memory alive. */
 WEIR_PRIVATE void weir__unpark(struct weir_parker *parker);
 
+/* The next weir__park() goes straight to sleep. */
+static inline void weir__parker_skip_spin(struct weir_parker *parker)
+{
+	atomic_store_explicit(&parker->spin.rest, 1, memory_order_relaxed);
+}
+
 /* If so, weir__unpark() adds nothing for a caller whose news was a seq_cst write. */
 static inline bool weir__parker_is_woken(const struct weir_parker *parker)
 {

@@ -34,7 +34,6 @@ struct cache {
 	uint32_t patience; /* the credit that earns a bias */
 	uint32_t cursor;   /* the slot to try first, if leases do not come back here */
 	bool claimed_last;
-	struct weir_spin spin;
 	uint64_t lives;
 	struct cache *next;
 };

@@ -13,6 +13,7 @@
 #define AGE_STEPS 64
 /* How many times in each burst_idle a pool above its target looks for idle objects. */
 #define THINNING_LOOKS 4
+#define BATCH_LENGTH 1024
 
 static int64_t draw_expiry(struct weir_pool *pool, int64_t now)
 {
@@ -58,7 +59,29 @@ void weir__tend_welcome(struct slot *slot, int64_t now)
 	arm_after(&pool->life.sweep, now, pool->settings.sweep_interval);
 }
 
+/* Slots on their way to upkeep. Taking its lock for each would be a fight with the makers. */
+struct batch {
+	struct slot *chain;
+	unsigned length;
+};
+
+static void flush(struct weir_pool *pool, struct batch *batch)
+{
+	if (batch->length)
+		weir__upkeep_receive_chain(pool, &batch->chain);
+	batch->length = 0;
+}
+
+static void retire(struct slot *slot, enum weir_reason reason, struct batch *batch)
+{
+	weir__supply_condemn(slot, reason);
+	slot_chain_push(&batch->chain, slot);
+	if (++batch->length == BATCH_LENGTH)
+		flush(slot->pool, batch);
+}
+
 struct dooming {
+	struct batch batch;
 	enum weir_reason reason;
 	int64_t due_by;
 	int64_t next_due;
@@ -85,7 +108,7 @@ static void doom_if_due(struct slot *slot, struct dooming *dooming)
 	} while (!slot_change(slot, &word, next));
 	dooming->met_bias |= word_is_biased(word);
 	if (word_state(word) == SLOT_IDLE)
-		weir__upkeep_retire(slot, dooming->reason);
+		retire(slot, dooming->reason, &dooming->batch);
 }
 
 /* Drops retired slots from the top of the list, which the next claim would have to do. */
@@ -110,6 +133,7 @@ static int64_t doom(struct weir_pool *pool, enum weir_reason reason, int64_t due
 
 	for (uint32_t i = 0; i < count; i++)
 		doom_if_due(table_slot(&pool->table, i), &dooming);
+	flush(pool, &dooming.batch);
 	if (dooming.met_bias)
 		weir__bias_revoke_all(pool);
 	trim_list(pool);
@@ -143,10 +167,10 @@ static bool take_if_idle_since(struct slot *slot, int64_t cutoff)
 	       slot_change(slot, &word, word_with_state(word, SLOT_CLAIMED));
 }
 
-static void shed(struct slot *slot)
+static void shed(struct slot *slot, struct batch *batch)
 {
 	if (weir__supply_shed_one(slot->pool))
-		weir__upkeep_retire(slot, WEIR_REASON_SURPLUS);
+		retire(slot, WEIR_REASON_SURPLUS, batch);
 	else
 		weir__supply_offer(slot);
 }
@@ -157,13 +181,15 @@ static void thin(struct weir_task *task)
 	struct weir_pool *pool = container_of(task, struct weir_pool, life.thinning.task);
 	const int64_t now = weir__clock_now();
 	const int64_t cutoff = weir__clock_coarse() - pool->settings.burst_idle;
+	struct batch batch = {0};
 
 	/* Thread caches would keep one object warm for each thread, however light the load. */
 	if (pool_has_surplus(pool))
 		weir__bias_revoke_all(pool);
 	for (uint32_t i = table_count(&pool->table); i-- && pool_has_surplus(pool);)
 		if (take_if_idle_since(table_slot(&pool->table, i), cutoff))
-			shed(table_slot(&pool->table, i));
+			shed(table_slot(&pool->table, i), &batch);
+	flush(pool, &batch);
 	trim_list(pool);
 	arm_thinning(pool, now);
 }
@@ -173,6 +199,7 @@ static void shrink(struct weir_task *task)
 {
 	struct weir_pool *pool = container_of(task, struct weir_pool, life.shrinking);
 	struct slot *slot;
+	struct batch batch = {0};
 	uint64_t asked;
 
 	upkeep_lock(pool);
@@ -181,7 +208,8 @@ static void shrink(struct weir_task *task)
 	weir__bias_revoke_all(pool);
 	while (pool_attention(pool) & ATTENTION_SHRINK && pool_has_surplus(pool) &&
 	       (slot = list_take(pool)))
-		shed(slot);
+		shed(slot, &batch);
+	flush(pool, &batch);
 	upkeep_lock(pool);
 	pool->life.upkeep.shrinks_done = asked;
 	weir__upkeep_unlock(pool);
@@ -201,7 +229,7 @@ static void sweep(struct weir_task *task)
 			continue;
 		reason = weir__check_idle(slot);
 		if (reason)
-			weir__upkeep_retire(slot, reason);
+			weir__supply_retire(slot, reason);
 		else
 			weir__supply_offer(slot);
 	}

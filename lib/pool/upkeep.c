@@ -256,27 +256,28 @@ void weir__upkeep_count_retirement(struct slot *slot, int64_t now)
 	slot_chain_push(&pool->life.upkeep.retired, slot);
 }
 
-static void receive(struct slot *slot)
+void weir__upkeep_receive_chain(struct weir_pool *pool, struct slot **chain)
 {
-	struct weir_pool *pool = slot->pool;
+	const int64_t now = weir__clock_now();
+	struct slot *slot;
 
-	/* Once the lock is free, a maker can deallocate the slot and end the pool. */
-	weir__ref_take(&pool->ref);
 	upkeep_lock(pool);
-	weir__upkeep_count_retirement(slot, weir__clock_now());
+	while ((slot = slot_chain_pop(chain)))
+		weir__upkeep_count_retirement(slot, now);
 	weir__upkeep_unlock(pool);
-	weir__ref_drop(&pool->ref);
 }
 
 void weir__upkeep_receive(struct weir_task *task)
 {
-	receive(container_of(task, struct slot, retirement));
-}
+	struct slot *slot = container_of(task, struct slot, retirement);
+	struct weir_pool *pool = slot->pool;
+	struct slot *chain = NULL;
 
-void weir__upkeep_retire(struct slot *slot, enum weir_reason reason)
-{
-	weir__supply_condemn(slot, reason);
-	receive(slot);
+	/* Once the lock is free, a maker can deallocate the slot and end the pool. */
+	weir__ref_take(&pool->ref);
+	slot_chain_push(&chain, slot);
+	weir__upkeep_receive_chain(pool, &chain);
+	weir__ref_drop(&pool->ref);
 }
 
 void weir__upkeep_write_off(struct slot *slot)

@@ -55,8 +55,8 @@ void weir__upkeep_demand(struct weir_pool *pool, bool missed);
 void weir__upkeep_answer_poke(struct weir_task *task);
 void weir__upkeep_receive(struct weir_task *task);
 
-/* weir__supply_retire() for a thread that may take a lock. */
-void weir__upkeep_retire(struct slot *slot, enum weir_reason reason);
+/* Takes over a chain of condemned slots, from a thread that may lock. */
+void weir__upkeep_receive_chain(struct weir_pool *pool, struct slot **chain);
 
 /* Dooms a pinned slot as revoked, and stops counting it, so that it is replaced at once. */
 void weir__upkeep_write_off(struct slot *slot);

@@ -152,32 +152,20 @@ int weir__claim_advance(struct claim *claim)
 	return result;
 }
 
-static bool has_listed_slots(void *pool)
-{
-	return list_top(list_head(pool)) != 0;
-}
-
-/* A holder on another core often releases sooner than the queue can be joined. */
-static bool spin_for_object(struct claim *claim)
-{
-	struct weir_pool *pool = claim->pool;
-	struct cache *cache = cache_find(pool);
-
-	return claim->timeout.ns > 0 && !claim->is_choosy && cache != &weir__no_cache &&
-	       !pool_attention(pool) &&
-	       weir__spin(&cache->spin, WEIR_SPIN_TRIES, has_listed_slots, pool) &&
-	       weir__claim_search(claim);
-}
-
 int weir__claim_wait(struct claim *claim)
 {
-	int result;
+	int result = weir__claim_enqueue(claim, 0);
+	bool was_woken = false;
 
-	if (spin_for_object(claim))
-		return 0;
-	result = weir__claim_enqueue(claim, 0);
-	while (result == CLAIM_PENDING && (result = weir__claim_advance(claim)) == CLAIM_PENDING)
-		weir__park(&claim->place.waiter->parker, claim->look_again_at);
+	while (result == CLAIM_PENDING && (result = weir__claim_advance(claim)) == CLAIM_PENDING) {
+		struct weir_parker *parker = &claim->place.waiter->parker;
+
+		/* Once overtaken, a spin would only fight the running thread for its cache lines.
+		 */
+		if (was_woken)
+			weir__parker_skip_spin(parker);
+		was_woken = weir__park(parker, claim->look_again_at);
+	}
 	return result;
 }
 
