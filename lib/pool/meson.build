@@ -18,6 +18,7 @@ pool_sources = files(
   'keyed_stats.c',
   'listeners.c',
   'maker.c',
+  'metrics.c',
   'pacing.c',
   'post.c',
   'queue.c',
@@ -44,5 +45,6 @@ pool_headers = files(
   '../../include/weir/future.h',
   '../../include/weir/keyed.h',
   '../../include/weir/lease.h',
+  '../../include/weir/metrics.h',
   '../../include/weir/pool.h',
 )
