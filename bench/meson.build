@@ -29,6 +29,7 @@ harness = static_library(
 bench_sources = []
 bench_needs = [weir_dep]
 subdir('pool')
+subdir('keyed')
 
 # A sanitized build is not for timing, and is spared compiling the library again.
 has_lto = get_option('b_sanitize') == 'none' and cc.has_link_argument('-flto=auto')

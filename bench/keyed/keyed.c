@@ -1,0 +1,288 @@
+/*
+ * Claims by key, with one object for each. The keys are host names of mixed
+ * lengths, in a random order that is too long for a branch predictor to learn.
+ */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <weir/keyed.h>
+
+#include "base/hash.h"
+#include "peers/mutex_pool.h"
+#include "pool/common.h"
+
+struct name {
+	size_t length;
+	char bytes[24];
+};
+
+struct bucket {
+	const struct name *name;
+	struct mutex_pool *pool;
+};
+
+struct state {
+	struct name *names;
+	uint32_t *order;
+	size_t order_mask;
+	struct pool_object *objects;
+
+	struct weir_keyed *keyed;
+
+	/* The peer that does the same job: a hash table under a mutex, of mutex pools. */
+	pthread_mutex_t lock;
+	struct bucket *buckets;
+	size_t bucket_mask;
+
+	struct mutex_pool *plain;
+};
+
+static size_t mask_for(size_t count)
+{
+	size_t capacity = POOL_BATCH;
+
+	while (capacity < count)
+		capacity *= 2;
+	return capacity - 1;
+}
+
+static struct state *make_state(struct bench_trial *trial)
+{
+	const size_t keys = trial->settings.size;
+	struct state *state = bench_allocate(1, sizeof(*state));
+	unsigned short seed[3] = {1, 2, 3};
+
+	state->names = bench_allocate(keys, sizeof(*state->names));
+	for (size_t i = 0; i < keys; i++)
+		state->names[i].length =
+			(size_t)snprintf(state->names[i].bytes, sizeof(state->names[i].bytes),
+					 i % 2 ? "db%u.example:5432" : "cache%u.lan:6379", (unsigned)i % 10000000);
+	state->order_mask = mask_for(4 * keys + 32768);
+	state->order = bench_allocate(state->order_mask + 1, sizeof(*state->order));
+	for (size_t i = 0; i <= state->order_mask; i++)
+		state->order[i] = (uint32_t)((size_t)nrand48(seed) % keys);
+	trial->state = state;
+	return state;
+}
+
+static void free_state(struct state *state)
+{
+	free(state->names);
+	free(state->order);
+	free(state->objects);
+	free(state->buckets);
+	free(state);
+}
+
+BENCH_INLINE void repeat(struct bench_thread *thread,
+			 void (*pair)(struct state *state, const struct name *name, uint64_t value))
+{
+	struct state *state = thread->trial->state;
+	size_t at = thread->index * 7919;
+
+	do {
+		for (unsigned left = POOL_BATCH; left; left--)
+			pair(state, &state->names[state->order[at++ & state->order_mask]], left);
+		thread->operations += POOL_BATCH;
+	} while (bench_running(thread));
+}
+
+static inline void weir_pair(struct state *state, const struct name *name, uint64_t value)
+{
+	struct weir_lease lease;
+
+	bench_check(weir_keyed_claim(state->keyed, name->bytes, name->length, POOL_TIMEOUT, &lease),
+		    "claiming");
+	pool_use(lease.object, value);
+	bench_check(weir_release(&lease), "releasing");
+}
+
+static void weir_loop(struct bench_thread *thread)
+{
+	repeat(thread, weir_pair);
+}
+
+static void set_up_weir(struct bench_trial *trial)
+{
+	const struct weir_keyed_config config = {.max_keys = trial->settings.size};
+	const struct weir_pool_config each = {.object_size = sizeof(struct pool_object),
+					      .object_alignment = BENCH_APART,
+					      .size = trial->settings.threads};
+	struct state *state = make_state(trial);
+
+	bench_check(weir_keyed_create(&state->keyed, &config, &each), "creating a keyed pool");
+	for (size_t i = 0; i < trial->settings.size; i++)
+		weir_pair(state, &state->names[i], 0);
+}
+
+static void tear_down_weir(struct bench_trial *trial)
+{
+	struct state *state = trial->state;
+
+	bench_check(weir_keyed_destroy(state->keyed, POOL_TIMEOUT), "destroying a keyed pool");
+	free_state(state);
+}
+
+static struct mutex_pool *fill_mutex_pool(struct pool_object *objects, size_t count)
+{
+	struct mutex_pool *pool = mutex_pool_create(count);
+
+	for (size_t i = 0; i < count; i++)
+		mutex_pool_release(pool, &objects[i]);
+	return pool;
+}
+
+BENCH_INLINE void use_mutex_pool(struct mutex_pool *pool, uint64_t value)
+{
+	void *object = mutex_pool_claim(pool, POOL_TIMEOUT);
+
+	if (!object)
+		bench_die("a claim from the mutex pool timed out");
+	pool_use(object, value);
+	mutex_pool_release(pool, object);
+}
+
+/* It has Weir's own hash. The result is the name's bucket, or the empty one where it belongs. */
+BENCH_INLINE struct bucket *find_bucket(const struct state *state, const struct name *name)
+{
+	static const struct weir_hash_seed seed = {0x243f6a8885a308d3, 0x13198a2e03707344};
+
+	for (size_t i = weir__hash(&seed, name->bytes, name->length);; i++) {
+		struct bucket *bucket = &state->buckets[i & state->bucket_mask];
+
+		if (!bucket->name || (bucket->name->length == name->length &&
+				      memcmp(bucket->name->bytes, name->bytes, name->length) == 0))
+			return bucket;
+	}
+}
+
+static inline void table_pair(struct state *state, const struct name *name, uint64_t value)
+{
+	struct mutex_pool *pool;
+
+	pthread_mutex_lock(&state->lock);
+	pool = find_bucket(state, name)->pool;
+	pthread_mutex_unlock(&state->lock);
+	use_mutex_pool(pool, value);
+}
+
+static void table_loop(struct bench_thread *thread)
+{
+	repeat(thread, table_pair);
+}
+
+static void set_up_table(struct bench_trial *trial)
+{
+	const size_t keys = trial->settings.size, each = trial->settings.threads;
+	struct state *state = make_state(trial);
+
+	pthread_mutex_init(&state->lock, NULL);
+	state->objects = bench_allocate(keys * each, sizeof(*state->objects));
+	state->bucket_mask = mask_for(4 * keys);
+	state->buckets = bench_allocate(state->bucket_mask + 1, sizeof(*state->buckets));
+	for (size_t i = 0; i < keys; i++)
+		*find_bucket(state, &state->names[i]) = (struct bucket){
+			&state->names[i], fill_mutex_pool(&state->objects[i * each], each)};
+}
+
+static void tear_down_table(struct bench_trial *trial)
+{
+	struct state *state = trial->state;
+
+	for (size_t i = 0; i <= state->bucket_mask; i++)
+		if (state->buckets[i].pool)
+			mutex_pool_destroy(state->buckets[i].pool);
+	free_state(state);
+}
+
+/* The yardstick: one mutex pool and no key at all. */
+static inline void plain_pair(struct state *state, const struct name *name, uint64_t value)
+{
+	(void)name;
+	use_mutex_pool(state->plain, value);
+}
+
+static void plain_loop(struct bench_thread *thread)
+{
+	repeat(thread, plain_pair);
+}
+
+static void set_up_plain(struct bench_trial *trial)
+{
+	struct state *state = make_state(trial);
+
+	state->objects = bench_allocate(trial->settings.size, sizeof(*state->objects));
+	state->plain = fill_mutex_pool(state->objects, trial->settings.size);
+}
+
+static void tear_down_plain(struct bench_trial *trial)
+{
+	mutex_pool_destroy(((struct state *)trial->state)->plain);
+	free_state(trial->state);
+}
+
+struct loop {
+	void (*body)(struct bench_thread *thread);
+};
+
+static void run(struct bench_trial *trial, struct bench_round *round)
+{
+	const struct loop *loop = trial->contender->detail;
+
+	bench_run_threads(trial, trial->settings.threads, BENCH_SPREAD_OUT, loop->body, round);
+}
+
+static const struct bench_contender contenders[] = {
+	{
+		.name = "weir",
+		.family = "keyed",
+		.set_up = set_up_weir,
+		.run = run,
+		.tear_down = tear_down_weir,
+		.detail = &(const struct loop){weir_loop},
+	},
+	{
+		.name = "mutex-table",
+		.family = "keyed",
+		.set_up = set_up_table,
+		.run = run,
+		.tear_down = tear_down_table,
+		.detail = &(const struct loop){table_loop},
+	},
+	{
+		.name = "mutex",
+		.family = "keyed",
+		.set_up = set_up_plain,
+		.run = run,
+		.tear_down = tear_down_plain,
+		.detail = &(const struct loop){plain_loop},
+	},
+};
+
+#define KEYED .family = "keyed", .unit = "pairs", .peer = "mutex-table"
+
+static const struct bench_workload workloads[] = {
+	{
+		.name = "keyed/few",
+		.summary = "claim and release by a random one of `size` keys; mutex has no keys",
+		KEYED,
+		.defaults = {.threads = 1, .size = 10},
+		.targets = {{BENCH_RATE, .peer = "mutex", .at_least = 1}},
+	},
+	{
+		.name = "keyed/pair",
+		.summary = "the same, on two threads",
+		KEYED,
+		.defaults = {.threads = 2, .size = 10},
+	},
+	{
+		.name = "keyed/many",
+		.summary = "the same, with more keys than the processor's caches hold",
+		KEYED,
+		.defaults = {.threads = 1, .size = 100000},
+	},
+};
+
+BENCH_REGISTER(contenders, contenders);
+BENCH_REGISTER(workloads, workloads);
