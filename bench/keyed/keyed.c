@@ -55,9 +55,9 @@ static struct state *make_state(struct bench_trial *trial)
 
 	state->names = bench_allocate(keys, sizeof(*state->names));
 	for (size_t i = 0; i < keys; i++)
-		state->names[i].length =
-			(size_t)snprintf(state->names[i].bytes, sizeof(state->names[i].bytes),
-					 i % 2 ? "db%u.example:5432" : "cache%u.lan:6379", (unsigned)i % 10000000);
+		state->names[i].length = (size_t)snprintf(
+			state->names[i].bytes, sizeof(state->names[i].bytes),
+			i % 2 ? "db%u.example:5432" : "cache%u.lan:6379", (unsigned)i % 10000000);
 	state->order_mask = mask_for(4 * keys + 32768);
 	state->order = bench_allocate(state->order_mask + 1, sizeof(*state->order));
 	for (size_t i = 0; i <= state->order_mask; i++)

@@ -225,7 +225,7 @@ static int restart(struct weir_keyed *keyed)
 	if (error || !is_first)
 		return error;
 	for (struct key *key = NULL; (key = weir__key_next(keyed, key));)
-		if (pool_is_inherited(key_pool(key)))
+		if (key_pool(key)->created_forks != weir__forks)
 			weir__key_close(key, false);
 	return 0;
 }

@@ -16,7 +16,7 @@
  * they have gone. The pause is bounded, as their deallocations may hang.
  */
 #define BATCH 16
-#define LONGEST_PAUSE (10 * WEIR_MILLISECOND)
+#define LONGEST_PAUSE (25 * WEIR_MILLISECOND)
 
 void weir__keyed_plan_round(struct weir_keyed *keyed)
 {

@@ -8,8 +8,8 @@
  * While urgent requests outnumber the evictions already promised, candidates
  * are asked in turn: ATTENTION_YIELD sends each object that is idle there, or is
  * released later, to weir__quota_take(). A pool that has objects is always
- * either a candidate, or has that mark, or has a plan coming that will make it
- * a candidate again. So no idle object is overlooked, and nobody polls.
+ * on a list of candidates, or has that mark, or has a plan coming that will list
+ * it again. So no idle object is overlooked, and nobody polls.
  *
  * The quota's lock is taken inside a pool's upkeep lock. Its atomics are seq_cst
  * among themselves; a stale one costs a second look or a spare eviction.
@@ -31,6 +31,11 @@
 #define REUSE_WITHIN (10 * WEIR_MILLISECOND)
 /* A deallocation that takes longer is no longer counted on, and another object is evicted. */
 #define PROMISE_LASTS (250 * WEIR_MILLISECOND)
+/*
+ * For this long an object that nobody has claimed is kept from claims that do not
+ * wait. Otherwise two keys that poll would evict each other's at birth, for ever.
+ */
+#define NEW_FOR (250 * WEIR_MILLISECOND)
 /* How many candidates in a row may be spared for having been claimed from lately. */
 #define MOST_SPARED 64
 
@@ -158,17 +163,47 @@ static void publish(struct quota *quota, const struct tally *tally)
 		quota->promises_due_at = WEIR_NEVER;
 }
 
-static void set_candidate(struct weir_share *share, bool is_candidate)
+/* To the back of `list`, or off any if that is NULL. */
+static void move_to(struct weir_share *share, struct share_list *list)
 {
-	if (is_candidate && !share->is_candidate)
-		TAILQ_INSERT_TAIL(&share->quota->candidates, share, link);
-	if (!is_candidate && share->is_candidate)
-		TAILQ_REMOVE(&share->quota->candidates, share, link);
-	share->is_candidate = is_candidate;
+	if (share->list)
+		TAILQ_REMOVE(share->list, share, link);
+	if (list)
+		TAILQ_INSERT_TAIL(list, share, link);
+	share->list = list;
+}
+
+static void list_share(struct weir_share *share, bool is_candidate)
+{
+	struct quota *quota = share->quota;
+
+	if (!is_candidate) {
+		move_to(share, NULL);
+	} else if (atomic_exchange(&share->kept_new_object, false)) {
+		if (TAILQ_EMPTY(&quota->excused))
+			quota->excuses_end_at = weir__clock_now() + NEW_FOR;
+		move_to(share, &quota->excused);
+	} else if (!share->list) {
+		move_to(share, &quota->candidates);
+	}
+}
+
+static void review_excuses(struct quota *quota)
+{
+	if (!is_short(quota) || TAILQ_EMPTY(&quota->excused))
+		return;
+	if (atomic_load(&quota->neediest_rank) >= RANK_MISSED &&
+	    weir__clock_now() < quota->excuses_end_at) {
+		weir__timer_arm(&quota->reclaim.timer, quota->excuses_end_at);
+		return;
+	}
+	while (!TAILQ_EMPTY(&quota->excused))
+		move_to(TAILQ_FIRST(&quota->excused), &quota->candidates);
 }
 
 static void plan_reclaiming(struct quota *quota)
 {
+	review_excuses(quota);
 	if (is_short(quota) && !TAILQ_EMPTY(&quota->candidates))
 		weir__strand_post(&quota->strand, &quota->reclaim.task);
 	if (!atomic_load(&quota->urgent) || !atomic_load(&quota->promised))
@@ -233,7 +268,7 @@ bool weir__quota_settle(struct weir_pool *pool, enum need need)
 		set_running(share, pool, true);
 	grant_permits(share, &tally);
 	publish(quota, &tally);
-	set_candidate(share, is_open && in_use && !(pool_attention(pool) & ATTENTION_YIELD));
+	list_share(share, is_open && in_use && !(pool_attention(pool) & ATTENTION_YIELD));
 	plan_reclaiming(quota);
 	if (!is_open && !in_use)
 		set_running(share, pool, false);
@@ -249,8 +284,7 @@ static struct weir_share *choose_candidate(struct quota *quota)
 
 	for (unsigned spared = 0;
 	     share && spared < MOST_SPARED && share_was_used(share, RECENT_FOR_OBJECTS); spared++) {
-		set_candidate(share, false);
-		set_candidate(share, true);
+		move_to(share, &quota->candidates);
 		share = TAILQ_FIRST(&quota->candidates);
 	}
 	return share;
@@ -269,7 +303,7 @@ static void reclaim(struct weir_task *task)
 	while (is_short(quota) && (share = choose_candidate(quota))) {
 		struct weir_pool *pool = share->pool;
 
-		set_candidate(share, false);
+		move_to(share, NULL);
 		/* seq_cst: a release sees this, or the two calls below see that release's slot. */
 		atomic_fetch_or(&pool->attention, ATTENTION_YIELD);
 		weir__ref_take(&pool->ref); /* a running pool has its objects' */
@@ -319,6 +353,15 @@ static bool promise(struct quota *quota)
 	return false;
 }
 
+static bool is_too_new(const struct slot *slot, const struct quota *quota)
+{
+	if (atomic_load(&quota->neediest_rank) < RANK_MISSED || slot_object_claims(slot) ||
+	    weir__clock_coarse() - slot->born_at >= NEW_FOR)
+		return false;
+	atomic_store(&pool_share(slot->pool)->kept_new_object, true);
+	return true;
+}
+
 bool weir__quota_take(struct slot *slot)
 {
 	struct weir_pool *pool = slot->pool;
@@ -327,7 +370,8 @@ bool weir__quota_take(struct slot *slot)
 	const int64_t own_since =
 		waiting_since(pool, atomic_load(&quota->neediest) == pool ? 0 : WAITER_CHOOSY);
 	const bool is_needed = is_short(quota);
-	const bool takes = is_needed && is_outranked(pool, quota, own_since) && promise(quota);
+	const bool takes = is_needed && is_outranked(pool, quota, own_since) &&
+			   !is_too_new(slot, quota) && promise(quota);
 
 	if (!takes && is_needed && own_since != WEIR_NEVER)
 		return false; /* the next release is asked again */
@@ -392,6 +436,7 @@ void weir__quota_init(struct quota *quota, size_t limit, struct weir_ref *owner)
 	*quota = (struct quota){.limit = limit, .promises_due_at = WEIR_NEVER};
 	pthread_mutex_init(&quota->lock, NULL);
 	TAILQ_INIT(&quota->candidates);
+	TAILQ_INIT(&quota->excused);
 	weir__strand_init(&quota->strand, owner);
 	weir__alarm_init(&quota->reclaim, &quota->strand, reclaim);
 }

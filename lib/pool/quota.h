@@ -21,23 +21,26 @@ enum recent_use {
 	RECENT_FOR_ALL = 7,
 };
 
-/* One pool's part in a quota. Under the quota's lock, but for the first four fields. */
+TAILQ_HEAD(share_list, weir_share);
+
+/* One pool's part in a quota. Under the quota's lock, down to `quota`. */
 struct weir_share {
-	atomic_uchar recent;
-	atomic_bool is_attached;
+	struct weir_pool *pool; /* from its start until it stops */
+	size_t in_use;
+	struct weir_share *heir;
+	struct weir_heap_node request;
+	struct share_list *list; /* the one that it is on, if any */
+	TAILQ_ENTRY(weir_share) link;
+	bool has_permit; /* for an allocation that has not begun */
+	bool is_asking;
+	bool is_held_back; /* until the share whose heir it is has stopped */
+
 	struct quota *quota;
 	/* The owner's, the pool's until it ends, and a forebear's. on_last may take no lock. */
 	struct weir_ref ref;
-
-	struct weir_pool *pool; /* from its start until it stops */
-	size_t in_use;
-	bool has_permit; /* for an allocation that has not begun */
-	bool is_asking;
-	bool is_candidate;
-	bool is_held_back; /* until the share whose heir it is has stopped */
-	struct weir_share *heir;
-	struct weir_heap_node request;
-	TAILQ_ENTRY(weir_share) link;
+	atomic_bool is_attached;
+	atomic_bool kept_new_object; /* when it was last asked to make way */
+	atomic_uchar recent;
 };
 
 /* Atomics are written under the lock, but for `promised` and `evictions`. */
@@ -57,7 +60,9 @@ struct quota {
 	int64_t promises_due_at;
 	_Atomic uint64_t evictions;
 
-	TAILQ_HEAD(, weir_share) candidates; /* those that may have an idle object */
+	struct share_list candidates; /* those that may have an idle object */
+	struct share_list excused;    /* candidates that only a waiting claim asks again at once */
+	int64_t excuses_end_at;
 	struct weir_strand strand;
 	struct weir_alarm reclaim;
 };

@@ -10,9 +10,9 @@ foreach group : groups
 endforeach
 
 if not is_sanitized
-  program = executable('test-keyed-once', 'fixture.c', 'fork.c',
+  program = executable('test-keyed-once', 'fixture.c', 'fork.c', 'scale.c',
                        dependencies: test_support)
-  foreach group : ['fork']
+  foreach group : ['fork', 'scale']
     test('keyed/' + group, program, args: group, suite: ['keyed', 'once'], kwargs: test_defaults)
   endforeach
 endif

@@ -281,3 +281,41 @@ TEST(a_revoked_object_counts_until_its_holder_lets_go)
 	wait_until(allocator_of("a")->allocated == 2);
 	finish();
 }
+
+TEST(claims_that_do_not_wait_leave_each_other_time_to_come_back)
+{
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	start(0, 1);
+	gate_close(&allocator_of("a")->allocating);
+	assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "test/a");
+	settle();
+	assert_fails(try_claim("b", NO_WAIT, &lease), -ETIMEDOUT, "total limit");
+	settle();
+	gate_open(&allocator_of("a")->allocating);
+	settle();
+	assert_ok(try_claim("a", NO_WAIT, &lease));
+	assert_ok(weir_release(&lease));
+	clock_run_for(weir_seconds(1));
+	assert_ok(try_claim("b", NO_WAIT, &lease));
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+TEST(a_new_object_is_not_kept_from_a_claim_that_waits)
+{
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	start(0, 1);
+	for (char key[] = "a"; key[0] <= 'b'; key[0]++) {
+		assert_fails(try_claim(key, NO_WAIT, &lease), -ETIMEDOUT, "no object");
+		settle();
+	}
+	lease = take(claim_later("c"));
+	assert_ok(weir_release(&lease));
+	finish();
+}

@@ -1,0 +1,62 @@
+/* Very many keys. */
+#include <malloc.h>
+
+#include "fixture.h"
+
+#define KEYS 100000
+#define MOST_BYTES_PER_KEY 8192
+#define MOST_THREADS 100
+
+static atomic_size_t most_threads;
+static atomic_bool stop;
+
+static void watch_threads(void *unused)
+{
+	(void)unused;
+	while (!stop) {
+		record_most(&most_threads, count_threads("weir-"));
+		nanosleep(&(struct timespec){.tv_nsec = 5 * WEIR_MILLISECOND}, NULL);
+	}
+}
+
+static void on_grant(void *granted, int result, struct weir_lease *lease)
+{
+	assert_ok(result);
+	assert_ok(weir_release(lease));
+	++*(atomic_size_t *)granted;
+}
+
+/* Makes the keys from `first` to `end`, with all of their claims under way together. */
+static void claim_together(uint32_t first, uint32_t end)
+{
+	static atomic_size_t granted;
+	const struct weir_claim_options options = {.user = &granted};
+
+	for (uint32_t key = first; key < end; key++)
+		assert_ok(weir_keyed_claim_async(keyed, &key, sizeof(key), weir_minutes(5),
+						 &options, on_grant, NULL));
+	wait_until(granted == end);
+}
+
+TEST(a_hundred_thousand_keys_take_bounded_memory_and_few_threads_to_make_and_destroy)
+{
+	struct thread *watcher = thread_start(watch_threads, NULL);
+
+	start(1, 0);
+	for (uint32_t first = 0; first < KEYS; first += 25)
+		claim_together(first, first + 25);
+	ck_assert_uint_eq(stats().keys, KEYS);
+	ck_assert_uint_le(mallinfo2().uordblks / KEYS, MOST_BYTES_PER_KEY);
+	finish();
+	stop = true;
+	thread_join(watcher);
+	ck_assert_uint_le(most_threads, MOST_THREADS);
+}
+
+TEST(a_flood_of_keys_is_served_through_a_small_total_limit)
+{
+	config.max_total = 10;
+	start(1, 0);
+	claim_together(0, KEYS / 4);
+	finish();
+}
