@@ -38,6 +38,8 @@ struct state {
 	struct mutex_pool *plain;
 };
 
+static const struct weir_hash_seed seed = {0x243f6a8885a308d3, 0x13198a2e03707344};
+
 static size_t mask_for(size_t count)
 {
 	size_t capacity = POOL_BATCH;
@@ -51,7 +53,6 @@ static struct state *make_state(struct bench_trial *trial)
 {
 	const size_t keys = trial->settings.size;
 	struct state *state = bench_allocate(1, sizeof(*state));
-	unsigned short seed[3] = {1, 2, 3};
 
 	state->names = bench_allocate(keys, sizeof(*state->names));
 	for (size_t i = 0; i < keys; i++)
@@ -61,7 +62,7 @@ static struct state *make_state(struct bench_trial *trial)
 	state->order_mask = mask_for(4 * keys + 32768);
 	state->order = bench_allocate(state->order_mask + 1, sizeof(*state->order));
 	for (size_t i = 0; i <= state->order_mask; i++)
-		state->order[i] = (uint32_t)((size_t)nrand48(seed) % keys);
+		state->order[i] = (uint32_t)((weir__hash(&seed, &i, sizeof(i)) >> 32) * keys >> 32);
 	trial->state = state;
 	return state;
 }
@@ -146,8 +147,6 @@ BENCH_INLINE void use_mutex_pool(struct mutex_pool *pool, uint64_t value)
 /* It has Weir's own hash. The result is the name's bucket, or the empty one where it belongs. */
 BENCH_INLINE struct bucket *find_bucket(const struct state *state, const struct name *name)
 {
-	static const struct weir_hash_seed seed = {0x243f6a8885a308d3, 0x13198a2e03707344};
-
 	for (size_t i = weir__hash(&seed, name->bytes, name->length);; i++) {
 		struct bucket *bucket = &state->buckets[i & state->bucket_mask];
 

@@ -107,7 +107,7 @@ struct key *weir__key_next(struct weir_keyed *keyed, struct key *key)
  * The queue comes first, as an async claim leaves it only with its slot in hand.
  * A bias is as good as a lease to a look that is to be final.
  */
-static bool pool_is_in_use(const struct weir_pool *pool, bool is_final)
+static bool shows_use(const struct weir_pool *pool, bool is_final)
 {
 	if (atomic_load(&pool->queue.first))
 		return true;
@@ -119,6 +119,19 @@ static bool pool_is_in_use(const struct weir_pool *pool, bool is_final)
 			return true;
 	}
 	return false;
+}
+
+/* A maker that is publishing a new object looks like a holder, until it gives up upkeep's lock. */
+static bool pool_is_in_use(struct weir_pool *pool, bool is_final)
+{
+	bool is_in_use;
+
+	if (pool_is_inherited(pool) || !shows_use(pool, is_final))
+		return false;
+	pthread_mutex_lock(&pool->life.upkeep.lock);
+	is_in_use = shows_use(pool, is_final);
+	pthread_mutex_unlock(&pool->life.upkeep.lock);
+	return is_in_use;
 }
 
 bool weir__key_is_in_use(const struct key *key)
@@ -198,10 +211,12 @@ static struct key *advance_hand(struct keyed_life *life)
 static struct key *make_room(struct keyed_life *life)
 {
 	struct key *first, *key;
+	unsigned spared = 0;
 
-	for (unsigned spared = 0; (first = advance_hand(life)) && spared < MOST_SPARED; spared++)
-		if (!share_was_used(&first->share, RECENT_FOR_KEY_LIMIT))
-			break;
+	do
+		first = advance_hand(life);
+	while (first && spared++ < MOST_SPARED &&
+	       share_was_used(&first->share, RECENT_FOR_KEY_LIMIT));
 	for (key = first; key && !drop(key);) {
 		key = advance_hand(life);
 		if (key == first)

@@ -280,13 +280,12 @@ bool weir__quota_settle(struct weir_pool *pool, enum need need)
 /* Under the lock. Keys that have gone unclaimed for longest tend to come first. */
 static struct weir_share *choose_candidate(struct quota *quota)
 {
-	struct weir_share *share = TAILQ_FIRST(&quota->candidates);
+	struct weir_share *share;
+	unsigned spared = 0;
 
-	for (unsigned spared = 0;
-	     share && spared < MOST_SPARED && share_was_used(share, RECENT_FOR_OBJECTS); spared++) {
+	while ((share = TAILQ_FIRST(&quota->candidates)) && spared++ < MOST_SPARED &&
+	       share_was_used(share, RECENT_FOR_OBJECTS))
 		move_to(share, &quota->candidates);
-		share = TAILQ_FIRST(&quota->candidates);
-	}
 	return share;
 }
 
@@ -419,16 +418,6 @@ void weir__share_bequeath(struct weir_share *share, struct weir_share *heir)
 		share->heir = heir;
 	}
 	pthread_mutex_unlock(&share->quota->lock);
-}
-
-bool weir__share_is_held_back(struct weir_share *share)
-{
-	bool is_held_back;
-
-	pthread_mutex_lock(&share->quota->lock);
-	is_held_back = share->is_held_back;
-	pthread_mutex_unlock(&share->quota->lock);
-	return is_held_back;
 }
 
 void weir__quota_init(struct quota *quota, size_t limit, struct weir_ref *owner)

@@ -33,7 +33,7 @@ struct weir_share {
 	TAILQ_ENTRY(weir_share) link;
 	bool has_permit; /* for an allocation that has not begun */
 	bool is_asking;
-	bool is_held_back; /* until the share whose heir it is has stopped */
+	atomic_bool is_held_back; /* until its forebear has stopped; read without the lock too */
 
 	struct quota *quota;
 	/* The owner's, the pool's until it ends, and a forebear's. on_last may take no lock. */
@@ -91,7 +91,11 @@ void weir__share_detach(struct weir_share *share);
 
 /* `heir` gets no permit until the pool of `share` has stopped, so that the two never overlap. */
 void weir__share_bequeath(struct weir_share *share, struct weir_share *heir);
-bool weir__share_is_held_back(struct weir_share *share);
+
+static inline bool weir__share_is_held_back(const struct weir_share *share)
+{
+	return atomic_load(&share->is_held_back);
+}
 
 /*
  * Under the pool's upkeep lock, after every change: gives back what the pool no

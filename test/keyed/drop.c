@@ -123,3 +123,12 @@ TEST(a_claim_that_races_a_drop_succeeds)
 	finish();
 	ck_assert_uint_eq(allocator_of("a")->largest_footprint, 1);
 }
+
+TEST(a_key_whose_pool_is_still_filling_is_not_in_use)
+{
+	config.max_keys = 1;
+	start(64, 0);
+	for (int i = 0; i < 1000; i++)
+		use(i % 2 ? "a" : "b");
+	finish();
+}
