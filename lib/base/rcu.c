@@ -134,6 +134,8 @@ static void after_fork_in_child(void)
 {
 	if (locked_for_fork && was_used)
 		urcu_bp_after_fork_child();
+	if (locked_for_fork)
+		pthread_mutex_unlock(&rcu.joining);
 	rcu = (struct rcu)NO_RCU;
 	open_strand();
 }
