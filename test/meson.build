@@ -6,6 +6,7 @@ endif
 subdir('support')
 
 subdir('base')
+subdir('pool')
 subdir('keyed')
 subdir('metrics')
 subdir('programs')

@@ -32,8 +32,9 @@ TEST(percentiles_are_right_to_within_an_eighth_and_the_rest_is_exact)
 		int64_t total = 0;
 
 		for (size_t i = 0; i < count; i++) {
-			spans[i] =
-				(int64_t)(random_next(&random) >> (12 + random_below(&random, 52)));
+			const unsigned shift = 12 + (unsigned)(random_next(&random) % 52);
+
+			spans[i] = (int64_t)(random_next(&random) >> shift);
 			total += spans[i];
 			weir__histogram_record(&histogram, spans[i]);
 		}

@@ -1,0 +1,167 @@
+/* Weir's own calls for memory and threads, each failed in turn. */
+#include "fixture.h"
+
+/* More than the scenario ever makes, which the last variant checks. */
+#define MOST_CALLS 100
+
+/* A call may fail for want of memory or a thread, if it says so and then works. */
+#define retried(call)                                                                              \
+	do {                                                                                       \
+		const int result_ = (call);                                                        \
+		if (result_ < 0) {                                                                 \
+			assert_is_shortage(result_);                                               \
+			ck_assert_int_ge(call, 0);                                                 \
+		}                                                                                  \
+	} while (0)
+
+static atomic_int callbacks;
+
+static void assert_is_shortage(int result)
+{
+	ck_assert_msg(result == -ENOMEM || result == -EAGAIN, "%d: %s", result,
+		      weir_error_message());
+	assert_contains(weir_error_message(), result == -ENOMEM ? "memory" : "thread");
+	ck_assert_uint_eq(faults_injected(), 1);
+}
+
+static void ignore_event(void *context, const struct weir_event *event)
+{
+	(void)context, (void)event;
+}
+
+static void ignore_holder(void *context, const struct weir_holder *holder)
+{
+	(void)context, (void)holder;
+}
+
+static void count_call(void *user)
+{
+	(void)user;
+	callbacks++;
+}
+
+static void count_and_release(void *user, int result, struct weir_lease *lease)
+{
+	assert_ok(result);
+	release(lease);
+	count_call(user);
+}
+
+static bool revoke_any(void *context, const struct weir_holder *holder)
+{
+	(void)context, (void)holder;
+	return true;
+}
+
+static void let_retries_happen(void)
+{
+	clock_run_for(weir_ms(300));
+}
+
+static void claim_on_a_new_thread(void *lease)
+{
+	retried(weir_claim(pool, FOR_EVER, lease));
+}
+
+static void claim_in_every_form(void)
+{
+	const struct weir_claim_options limited = {.hold_limit = weir_ms(100)};
+	struct weir_lease lease, other;
+	struct weir_future *future;
+	struct thread *waiter;
+
+	retried(weir_claim_with(pool, NO_WAIT, &limited, &lease));
+	retried(weir_pool_list_holders(pool, ignore_holder, NULL));
+	let_retries_happen();
+	ck_assert(weir_lease_is_revoked(&lease));
+	release(&lease);
+
+	retried(weir_claim(pool, NO_WAIT, &lease));
+	waiter = thread_start(claim_on_a_new_thread, &other);
+	settle();
+	retried(weir_claim_future(pool, FOR_EVER, NULL, &future));
+	retried(weir_claim_async(pool, FOR_EVER, NULL, count_and_release, NULL));
+	retried(weir_pool_post(pool, count_call, NULL));
+	let_retries_happen();
+	assert_ok(weir_discard(&lease));
+	let_retries_happen();
+	thread_join(waiter);
+	release(&other);
+	let_retries_happen();
+	assert_ok(weir_future_wait(future, NO_WAIT));
+	weir_future_free(future);
+	let_retries_happen();
+	ck_assert_int_eq(callbacks, 2);
+}
+
+TEST_EACH(each_failed_malloc_or_thread_start_gives_an_error_or_a_retry_and_leaks_nothing,
+	  MOST_CALLS)
+{
+	const struct weir_listener listener = {.on_event = ignore_event};
+
+	config.name = "starved";
+	config.size = 1;
+	config.should_revoke = revoke_any;
+	config.listeners = &listener;
+	config.listener_count = 1;
+	clock_freeze();
+	faults_fail_nth(FAULT_ANY, (size_t)variant + 1);
+	retried(weir_pool_create(&pool, &config));
+	retried(weir_pool_add_listener(pool, &listener));
+	let_retries_happen();
+	claim_in_every_form();
+	retried(weir_pool_remove_listener(pool, 1, HANG_GUARD));
+	retried(weir_pool_set_target_size(pool, 70));
+	let_retries_happen();
+	ck_assert_uint_eq(stats().idle, 70);
+	close_pool();
+	if (variant == MOST_CALLS - 1)
+		ck_assert_msg(!faults_stop(), "raise MOST_CALLS");
+}
+
+TEST(creating_a_pool_of_the_callers_objects_survives_each_failure_in_turn)
+{
+	static int things[200];
+	void *objects[length_of(things)];
+	size_t nth = 0;
+
+	for (size_t i = 0; i < length_of(things); i++)
+		objects[i] = &things[i];
+	config = (struct weir_pool_config){.objects = objects, .size = length_of(objects)};
+	do {
+		faults_fail_nth(FAULT_ANY, ++nth);
+		retried(weir_pool_create(&pool, &config));
+		assert_ok(weir_pool_await_ready(pool, HANG_GUARD));
+		ck_assert_uint_eq(stats().idle, length_of(things));
+		close_pool();
+	} while (faults_stop());
+	ck_assert_uint_gt(nth, 1);
+}
+
+static void claim_without_memory(void *unused)
+{
+	struct weir_lease lease;
+
+	(void)unused;
+	for (int i = 0; i < WARM_UP_CLAIMS; i++) {
+		const int result = weir_claim(pool, NO_WAIT, &lease);
+
+		if (result)
+			assert_fails(result, -ENOMEM, "memory");
+		release(&lease);
+	}
+}
+
+TEST_COLD_AND_WARM(with_no_memory_at_all_leases_still_end_and_the_pool_shuts_down)
+{
+	struct weir_lease leases[2];
+
+	open_pool(3);
+	warm_up_if(variant);
+	claim_many(leases, 2);
+	faults_fail_all(FAULT_ANY);
+	thread_join(thread_start(claim_without_memory, NULL));
+	release(&leases[0]);
+	assert_ok(weir_discard(&leases[1]));
+	close_pool();
+}

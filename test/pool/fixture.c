@@ -1,0 +1,192 @@
+/* The pool that most tests share. */
+#include "fixture.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct test_allocator allocator;
+struct weir_pool *pool;
+struct weir_pool_config config;
+
+__attribute__((constructor)) static void use_test_allocator(void)
+{
+	config = test_allocator_config(&allocator, 0);
+}
+
+void start_pool(size_t size)
+{
+	clock_freeze();
+	config.size = size;
+	assert_ok(weir_pool_create(&pool, &config));
+	settle();
+}
+
+void open_pool(size_t size)
+{
+	start_pool(size);
+	assert_ok(weir_pool_await_ready(pool, HANG_GUARD));
+}
+
+void close_pool(void)
+{
+	clock_thaw();
+	assert_ok(weir_pool_destroy(pool, HANG_GUARD));
+	ck_assert_uint_eq(allocator.deallocated, allocator.allocated);
+	if (config.free_context)
+		ck_assert_uint_eq(allocator.contexts_freed, 1);
+}
+
+struct weir_pool_stats stats(void)
+{
+	struct weir_pool_stats figures;
+
+	assert_ok(weir_pool_get_stats(pool, &figures));
+	return figures;
+}
+
+struct weir_lease claim(void)
+{
+	struct weir_lease lease;
+
+	assert_ok(weir_claim(pool, HANG_GUARD, &lease));
+	return lease;
+}
+
+void release(struct weir_lease *lease)
+{
+	assert_ok(weir_release(lease));
+}
+
+void claim_many(struct weir_lease *leases, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		leases[i] = claim();
+}
+
+void release_many(struct weir_lease *leases, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		release(&leases[i]);
+}
+
+size_t serial_of(const struct weir_lease *lease)
+{
+	return ((const struct test_object *)lease->object)->serial;
+}
+
+size_t use_once(void)
+{
+	struct weir_lease lease = claim();
+	const size_t serial = serial_of(&lease);
+
+	release(&lease);
+	return serial;
+}
+
+size_t warm_up_if(bool warm)
+{
+	const size_t claims = warm ? WARM_UP_CLAIMS : 0;
+
+	for (size_t i = 0; i < claims; i++) {
+		struct weir_lease lease = claim();
+
+		release(&lease);
+	}
+	return claims;
+}
+
+void assert_nothing_is_idle(void)
+{
+	struct weir_lease lease;
+
+	assert_fails(weir_claim(pool, NO_WAIT, &lease), -ETIMEDOUT, "");
+}
+
+void assert_pool_holds(size_t count)
+{
+	struct weir_lease *leases = test_calloc(count + 1, sizeof(*leases));
+
+	settle();
+	ck_assert_uint_eq(stats().idle, count);
+	ck_assert_uint_eq(stats().live, count);
+	for (size_t i = 0; i < count; i++) {
+		assert_ok(weir_claim(pool, NO_WAIT, &leases[i]));
+		for (size_t j = 0; j < i; j++)
+			if (leases[j].object == leases[i].object)
+				ck_abort_msg("one object was lent twice");
+	}
+	if (!config.burst)
+		assert_nothing_is_idle();
+	release_many(leases, count);
+	free(leases);
+}
+
+void use_object(void *object)
+{
+	volatile struct test_object *used = object;
+
+	if (used->in_use)
+		ck_abort_msg("object %zu has two holders", used->serial);
+	used->in_use = true;
+	used->value++;
+	used->in_use = false;
+}
+
+static void run_claimer(void *argument)
+{
+	struct claimer *claimer = argument;
+
+	if (claimer->options.user || claimer->options.site)
+		claimer->result =
+			weir_claim_with(pool, claimer->timeout, &claimer->options, &claimer->lease);
+	else
+		claimer->result = weir_claim(pool, claimer->timeout, &claimer->lease);
+	claimer->error.cause = weir_error_cause();
+	snprintf(claimer->error.message, sizeof(claimer->error.message), "%s",
+		 weir_error_message());
+}
+
+void claimer_start(struct claimer *claimer, weir_duration timeout)
+{
+	claimer->timeout = timeout;
+	claimer->thread = thread_start(run_claimer, claimer);
+	settle();
+}
+
+bool claimer_waits(const struct claimer *claimer)
+{
+	settle();
+	return !thread_is_done(claimer->thread);
+}
+
+int claimer_finish(struct claimer *claimer)
+{
+	wait_until(thread_is_done(claimer->thread));
+	thread_join(claimer->thread);
+	if (!claimer->result)
+		return 0;
+	ck_assert_ptr_null(claimer->lease.object);
+	return weir__fail_because(claimer->result, claimer->error.cause, "%s",
+				  claimer->error.message);
+}
+
+size_t claimer_finish_and_release(struct claimer *claimer)
+{
+	size_t serial;
+
+	assert_ok(claimer_finish(claimer));
+	serial = serial_of(&claimer->lease);
+	release(&claimer->lease);
+	return serial;
+}
+
+int claim_in_vain(weir_duration timeout)
+{
+	struct claimer claimer = {0};
+
+	claimer_start(&claimer, timeout);
+	clock_run_for(timeout);
+	ck_assert(!claimer_waits(&claimer));
+	ck_assert_int_lt(claimer.result, 0);
+	return claimer_finish(&claimer);
+}

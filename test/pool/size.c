@@ -1,0 +1,296 @@
+/* The target size, and burst capacity on top of it. */
+#include "fixture.h"
+
+static void resize(size_t size)
+{
+	assert_ok(weir_pool_set_target_size(pool, size));
+	ck_assert_uint_eq(weir_pool_get_target_size(pool), size);
+	settle();
+}
+
+TEST(a_pool_fills_in_the_background_and_makes_no_more_than_its_target)
+{
+	config.burst = 3;
+	gate_close(&allocator.allocating);
+	start_pool(5);
+	ck_assert_uint_eq(stats().live, 0);
+	gate_open(&allocator.allocating);
+	assert_ok(weir_pool_await_ready(pool, HANG_GUARD));
+	assert_pool_holds(5);
+	settle();
+	ck_assert_uint_eq(allocator.attempts, 5);
+	close_pool();
+}
+
+TEST(growth_serves_waiters_at_once)
+{
+	struct claimer waiters[3] = {0};
+	struct weir_lease lease;
+
+	open_pool(1);
+	lease = claim();
+	for (size_t i = 0; i < 3; i++)
+		claimer_start(&waiters[i], FOR_EVER);
+	resize(4);
+	ck_assert_uint_eq(stats().claimed, 4);
+	for (size_t i = 0; i < 3; i++)
+		claimer_finish_and_release(&waiters[i]);
+	release(&lease);
+	close_pool();
+}
+
+TEST_COLD_AND_WARM(shrinking_takes_idle_objects_first_and_claimed_ones_as_they_come_back)
+{
+	struct weir_lease leases[3];
+
+	open_pool(6);
+	claim_many(leases, 2);
+	warm_up_if(variant);
+	leases[2] = claim();
+	resize(1);
+	ck_assert_uint_eq(allocator.deallocated, 3);
+	for (size_t i = 0; i < 3; i++) {
+		release(&leases[2 - i]);
+		settle();
+		ck_assert_uint_eq(allocator.deallocated, i < 2 ? 4 + i : 5);
+	}
+	ck_assert_uint_eq(stats().retirements[WEIR_REASON_SURPLUS], 5);
+	ck_assert_uint_eq(allocator.attempts, 6);
+	assert_pool_holds(1);
+	close_pool();
+}
+
+TEST_COLD_AND_WARM(a_pool_can_shrink_to_nothing_and_grow_again)
+{
+	struct claimer waiter = {0};
+
+	open_pool(2);
+	warm_up_if(variant);
+	resize(0);
+	assert_pool_holds(0);
+	assert_ok(weir_pool_await_ready(pool, NO_WAIT));
+	claimer_start(&waiter, FOR_EVER);
+	resize(300);
+	claimer_finish_and_release(&waiter);
+	assert_pool_holds(300);
+	close_pool();
+}
+
+TEST(the_last_target_set_wins)
+{
+	struct random random = random_start(0);
+	size_t size = 0;
+
+	config.max_allocating = 3;
+	open_pool(4);
+	for (int round = 0; round < 20; round++) {
+		for (int i = 0; i < 20; i++) {
+			size = random_below(&random, 40);
+			assert_ok(weir_pool_set_target_size(pool, size));
+		}
+		assert_pool_holds(size);
+	}
+	close_pool();
+}
+
+TEST(growing_back_spares_claimed_objects_that_were_surplus)
+{
+	struct weir_lease leases[3];
+
+	open_pool(3);
+	claim_many(leases, 3);
+	resize(1);
+	resize(3);
+	release_many(leases, 3);
+	assert_pool_holds(3);
+	ck_assert_uint_eq(allocator.attempts, 3);
+	close_pool();
+}
+
+TEST(an_allocation_that_ends_after_a_shrink_is_not_kept)
+{
+	gate_close(&allocator.allocating);
+	start_pool(1);
+	resize(0);
+	gate_open(&allocator.allocating);
+	assert_pool_holds(0);
+	close_pool();
+}
+
+TEST(burst_objects_are_made_one_for_each_claim_that_finds_none_up_to_the_limit)
+{
+	struct weir_lease leases[5];
+
+	config.burst = 3;
+	config.max_allocating = 4;
+	open_pool(2);
+	for (size_t i = 0; i < 5; i++) {
+		leases[i] = claim();
+		settle();
+		ck_assert_uint_eq(allocator.attempts, i < 2 ? 2 : i + 1);
+	}
+	assert_fails(claim_in_vain(weir_ms(100)), -ETIMEDOUT, "");
+	ck_assert_uint_eq(allocator.attempts, 5);
+	release_many(leases, 5);
+	close_pool();
+}
+
+TEST(a_claim_that_does_not_wait_starts_a_burst_allocation_for_the_next)
+{
+	config.burst = 4;
+	open_pool(0);
+	gate_close(&allocator.allocating);
+	assert_nothing_is_idle();
+	gate_open(&allocator.allocating);
+	assert_pool_holds(1);
+	close_pool();
+}
+
+TEST_COLD_AND_WARM(a_surplus_object_goes_once_it_has_been_idle_for_a_minute)
+{
+	struct weir_lease leases[4];
+
+	config.burst = 3;
+	open_pool(1);
+	claim_many(leases, 4);
+	clock_run_for(weir_seconds(100));
+	release_many(leases, 4);
+	warm_up_if(variant);
+	clock_run_for(weir_seconds(59));
+	ck_assert_uint_eq(stats().live, 4);
+	clock_run_for(weir_seconds(62));
+	ck_assert_uint_eq(stats().retirements[WEIR_REASON_SURPLUS], 3);
+	assert_pool_holds(1);
+	close_pool();
+}
+
+TEST(surplus_objects_stay_when_burst_idle_is_off)
+{
+	struct weir_lease leases[3];
+
+	config.burst = 2;
+	config.burst_idle = weir_off();
+	open_pool(1);
+	claim_many(leases, 3);
+	release_many(leases, 3);
+	clock_run_for(weir_minutes(5));
+	assert_pool_holds(3);
+	close_pool();
+}
+
+TEST_COLD_AND_WARM(a_surplus_object_in_steady_use_is_kept)
+{
+	config.burst = 1;
+	config.burst_idle = weir_seconds(2);
+	open_pool(0);
+	for (int i = 0; i < 20; i++) {
+		warm_up_if(variant);
+		ck_assert_uint_eq(use_once(), 1);
+		clock_run_for(weir_seconds(1));
+	}
+	close_pool();
+}
+
+TEST(a_surplus_object_that_is_discarded_is_not_replaced)
+{
+	struct weir_lease leases[2];
+
+	config.burst = 1;
+	open_pool(1);
+	claim_many(leases, 2);
+	assert_ok(weir_discard(&leases[1]));
+	release(&leases[0]);
+	assert_pool_holds(1);
+	close_pool();
+}
+
+#define USERS 8
+
+static struct user {
+	struct thread *thread;
+	struct gate turn;
+} users[USERS];
+static atomic_bool users_leave;
+
+/* Each warms its cache with an object of its own, then claims once for each turn. */
+static void use_lightly(void *argument)
+{
+	struct user *user = argument;
+	struct weir_lease lease;
+
+	warm_up_if(true);
+	lease = claim();
+	gate_pass(&user->turn);
+	release(&lease);
+	for (gate_pass(&user->turn); !users_leave; gate_pass(&user->turn))
+		use_once();
+}
+
+TEST(after_a_burst_light_load_from_many_threads_lets_the_pool_fall_back_to_its_size)
+{
+	config.burst = USERS - 2;
+	config.burst_idle = weir_seconds(4);
+	open_pool(2);
+	for (size_t i = 0; i < USERS; i++) {
+		gate_close(&users[i].turn);
+		users[i].thread = thread_start(use_lightly, &users[i]);
+		wait_until(users[i].turn.waiting == 1);
+	}
+	ck_assert_uint_eq(stats().claimed, USERS);
+	for (size_t turn = 0; turn < 20 * USERS; turn++) {
+		gate_admit(&users[turn % USERS].turn, 1);
+		clock_run_for(weir_ms(125));
+	}
+	ck_assert_uint_eq(stats().live, 2);
+	ck_assert_uint_eq(allocator.attempts, USERS);
+	users_leave = true;
+	for (size_t i = 0; i < USERS; i++) {
+		gate_open(&users[i].turn);
+		thread_join(users[i].thread);
+	}
+	close_pool();
+}
+
+TEST(no_allocation_starts_while_objects_being_deallocated_fill_the_limit)
+{
+	struct claimer waiter = {0};
+	struct weir_lease leases[3];
+
+	config.burst = 1;
+	config.max_allocating = 8;
+	open_pool(2);
+	claim_many(leases, 3);
+	gate_close(&allocator.deallocating);
+	for (size_t i = 0; i < 3; i++)
+		assert_ok(weir_discard(&leases[i]));
+	claimer_start(&waiter, FOR_EVER);
+	clock_run_for(weir_seconds(5));
+	ck_assert_uint_eq(allocator.attempts, 3);
+	gate_admit(&allocator.deallocating, 1);
+	claimer_finish_and_release(&waiter);
+	gate_open(&allocator.deallocating);
+	close_pool();
+	ck_assert_uint_eq(allocator.largest_footprint, 3);
+}
+
+static void claim_and_often_discard(void *unused, size_t index)
+{
+	(void)unused;
+	for (size_t i = 0; i < 300; i++) {
+		struct weir_lease lease = claim();
+
+		use_object(lease.object);
+		assert_ok((i + index) % 3 ? weir_release(&lease) : weir_discard(&lease));
+	}
+}
+
+TEST(churn_never_takes_the_objects_past_size_plus_burst)
+{
+	config.burst = 2;
+	config.max_allocating = 4;
+	open_pool(2);
+	clock_thaw();
+	threads_run(8, claim_and_often_discard, NULL);
+	close_pool();
+	ck_assert_uint_le(allocator.largest_footprint, 4);
+}
