@@ -1,0 +1,192 @@
+/* Objects and pools that come and go under claims: expiry, resizing, listeners and shutdown. */
+#include "model/scenarios/stage.h"
+
+static void release_and_borrow(void)
+{
+	release_held();
+	borrow();
+}
+
+static void expire_and_claim(void)
+{
+	const unsigned old = model_add(&allocated, 0);
+	struct weir_lease lease;
+
+	model_assert(weir_pool_expire_all(pool) == 0);
+	model_assert(claim(FOR_EVER, &lease) == 0);
+	model_assert(((struct object *)lease.object)->serial > old);
+	release(&lease);
+}
+
+static void end_held_and_borrow(void)
+{
+	(model_choose(3) ? release : discard)(&held);
+	borrow();
+}
+
+SCENARIO(no_claim_after_expire_all_gets_an_older_object, .set_up = open_one,
+	 .parts = {{take_held, end_held_and_borrow}, {.run = expire_and_claim}},
+	 .check = close_pool, .executions = 10000)
+
+static void open_with_burst(void)
+{
+	open_pool((struct weir_pool_config){.size = 2, .burst = 2});
+}
+
+static struct weir_lease second_held;
+
+static void take_two(void)
+{
+	take_held();
+	model_assert(claim(NO_WAIT, &second_held) == 0);
+}
+
+static void borrow_until_biased(void)
+{
+	borrow();
+	earn_bias();
+}
+
+static void release_two_and_close(void)
+{
+	model_assert(allocated <= 4);
+	release_held();
+	release(&second_held);
+	close_pool();
+}
+
+SCENARIO(claims_that_find_nothing_get_burst_objects, .set_up = open_with_burst,
+	 .parts = {{take_two, borrow_until_biased}, {.run = borrow}, {.run = try_to_borrow}},
+	 .check = release_two_and_close, .executions = 5000)
+
+static void open_and_fail(void)
+{
+	open_one();
+	failures_to_come = 1 + model_choose(2);
+}
+
+static void borrow_unless_allocation_fails(void)
+{
+	struct weir_lease lease;
+	const int result = claim(FOR_EVER, &lease);
+
+	model_assert(result == 0 || (result == WEIR_EALLOCATE && weir_error_cause() == -EIO));
+	release(&lease);
+}
+
+static void discard_held(void)
+{
+	discard(&held);
+	borrow_unless_allocation_fails();
+}
+
+SCENARIO(waiters_hear_of_a_failed_replacement_and_the_pool_heals, .set_up = open_and_fail,
+	 .parts = {{take_held, discard_held}, {.run = borrow_unless_allocation_fails}},
+	 .check = close_pool, .executions = 4000)
+
+static void shrink(void)
+{
+	model_assert(weir_pool_set_target_size(pool, 1) == 0);
+}
+
+static void check_shrunk_and_close(void)
+{
+	model_assert(allocated - deallocated == 1);
+	close_pool();
+}
+
+SCENARIO(a_pool_in_use_shrinks_to_its_target_and_no_further, .set_up = open_two,
+	 .parts = {{take_held, release_and_borrow}, {warm_up, borrow}, {.run = shrink}},
+	 .check = check_shrunk_and_close, .executions = 5000)
+
+static unsigned grants_heard;
+static _Atomic bool is_listening;
+static bool must_be_heard;
+
+static void hear(void *context, const struct weir_event *event)
+{
+	(void)context;
+	(void)event;
+	model_add(&grants_heard, 1);
+}
+
+static void add_listener(void)
+{
+	const struct weir_listener listener = {.on_event = hear,
+					       .kinds = WEIR_EVENT_BIT(WEIR_EVENT_GRANTED)};
+
+	model_assert(weir_pool_add_listener(pool, &listener) > 0);
+	is_listening = true;
+}
+
+static void release_and_claim_in_earshot(void)
+{
+	release_held();
+	must_be_heard = is_listening;
+	borrow();
+}
+
+static void check_heard_and_close(void)
+{
+	model_assert(grants_heard >= must_be_heard);
+	close_pool();
+}
+
+SCENARIO(no_bias_hides_a_claim_from_a_new_listener, .set_up = open_one,
+	 .parts = {{take_held, release_and_claim_in_earshot}, {.run = add_listener}},
+	 .check = check_heard_and_close, .executions = 7500)
+
+static void borrow_unless_shut_down(void)
+{
+	struct weir_lease lease;
+	const int result = claim(FOR_EVER, &lease);
+
+	model_assert(result == 0 || result == -ESHUTDOWN);
+	release(&lease);
+}
+
+static void release_and_borrow_unless_shut_down(void)
+{
+	release_held();
+	borrow_unless_shut_down();
+}
+
+static void shut_down(void)
+{
+	struct weir_lease lease;
+
+	model_assert(weir_pool_shutdown(pool, FOR_EVER) == 0);
+	model_assert(model_add(&allocated, 0) == model_add(&deallocated, 0));
+	model_assert(claim(FOR_EVER, &lease) == -ESHUTDOWN);
+}
+
+SCENARIO(shutdown_ends_every_wait_and_deallocates_every_object, .set_up = open_one,
+	 .parts = {{take_held, release_and_borrow_unless_shut_down},
+		   {.run = borrow_unless_shut_down},
+		   {.run = shut_down}},
+	 .check = destroy_pool, .executions = 10000)
+
+/* A second pool keeps Weir's threads going, as the model has only so many. */
+static void open_beside_another(void)
+{
+	static int object;
+	static void *const objects[] = {&object};
+	struct weir_pool *other;
+
+	model_assert(weir_pool_create(&other, &(struct weir_pool_config){.objects = objects,
+									 .size = 1}) == 0);
+	open_one();
+}
+
+static void destroy_and_open_again(void)
+{
+	destroy_pool();
+	claims = 0;
+	open_one();
+	borrow();
+}
+
+SCENARIO(the_end_of_a_release_does_not_disturb_the_next_pool_in_the_header,
+	 .set_up = open_beside_another,
+	 .parts = {{take_held, release_held}, {.run = destroy_and_open_again}}, .check = close_pool,
+	 .executions = 7500)
