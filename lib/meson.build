@@ -27,3 +27,8 @@ weir_dep = declare_dependency(link_with: weir, include_directories: public_heade
 meson.override_dependency('weir', weir_dep)
 pkgconfig.generate(weir, description: 'A generic object pool with lock-free claim and release')
 install_headers(pool_headers, subdir: 'weir')
+
+openssl = dependency('openssl', version: '>= 3.0', required: get_option('net'))
+if openssl.found()
+  subdir('net')
+endif

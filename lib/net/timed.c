@@ -1,0 +1,237 @@
+/* A connection's I/O that waits. Each call has one deadline, however its bytes trickle. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "net/conn.h"
+
+/* A receive of less than SMALL_READ reads ahead, to save the next one its system call. */
+#define SMALL_READ 4096
+#define READ_AHEAD 16384
+#define PARTS_AT_ONCE 256
+
+struct call {
+	struct weir_conn *conn;
+	enum weir_direction direction;
+	weir_duration timeout;
+	int64_t deadline;
+};
+
+static struct call begin(struct weir_conn *conn, enum weir_direction direction,
+			 weir_duration timeout)
+{
+	return (struct call){conn, direction, timeout, weir__deadline(timeout)};
+}
+
+static int fail(const struct call *call, int code, const char *reason)
+{
+	return weir__conn_fail(call->conn, call->direction, code, reason);
+}
+
+static int await(const struct call *call, ssize_t want)
+{
+	char reason[64];
+	/* Even a socket that is always ready, as with endless TLS tickets, gets no more time. */
+	const int error = weir__clock_now() < call->deadline
+				  ? weir__conn_wait(call->conn, want, call->deadline)
+				  : -ETIMEDOUT;
+
+	if (error != -ETIMEDOUT)
+		return error ? fail(call, error, weir_error_message()) : 0;
+	if (call->conn->deadline < call->deadline)
+		return fail(call, error, "the deadline has passed");
+	snprintf(reason, sizeof(reason), "timed out after %s",
+		 weir__span_text(call->timeout.ns).text);
+	return fail(call, error, reason);
+}
+
+/* Sends all of the parts, and uses them up in doing so. */
+static int send_window(const struct call *call, struct iovec *parts, size_t count)
+{
+	do {
+		const ssize_t sent = weir_conn_try_sendv(call->conn, parts, count);
+		const int error = weir__is_want(sent) ? await(call, sent) : 0;
+		size_t left = sent > 0 ? (size_t)sent : 0;
+
+		if (error || (sent < 0 && !weir__is_want(sent)))
+			return error ? error : (int)sent;
+		for (; count && left >= parts->iov_len; count--)
+			left -= parts++->iov_len;
+		if (count)
+			*parts = weir__part((char *)parts->iov_base + left, parts->iov_len - left);
+	} while (count);
+	return 0;
+}
+
+int weir_conn_send_all(struct weir_conn *conn, const void *data, size_t size, weir_duration timeout)
+{
+	const struct call call = begin(conn, WEIR_SENDING, timeout);
+	struct iovec part = weir__part(data, size);
+
+	return conn ? send_window(&call, &part, 1) : weir__fail_null(__func__, "conn");
+}
+
+int weir_conn_sendv_all(struct weir_conn *conn, const struct iovec *parts, size_t count,
+			weir_duration timeout)
+{
+	const struct call call = begin(conn, WEIR_SENDING, timeout);
+	struct iovec window[PARTS_AT_ONCE];
+	int error = 0;
+
+	if (!conn)
+		return weir__fail_null(__func__, "conn");
+	if (count && !parts)
+		return fail(&call, -EINVAL, "the parts are NULL");
+	for (size_t done = 0; done < count && !error; done += PARTS_AT_ONCE) {
+		const size_t batch = count - done < PARTS_AT_ONCE ? count - done : PARTS_AT_ONCE;
+
+		memcpy(window, parts + done, batch * sizeof(*parts));
+		error = send_window(&call, window, batch);
+	}
+	return error;
+}
+
+static ssize_t receive(const struct call *call, void *data, size_t capacity)
+{
+	for (;;) {
+		const ssize_t size = weir_conn_try_recv(call->conn, data, capacity);
+		int error;
+
+		if (!weir__is_want(size))
+			return size;
+		error = await(call, size);
+		if (error)
+			return error;
+	}
+}
+
+/* Sees that conn->input holds something, and returns how much; 0 at the end of the stream. */
+static ssize_t read_ahead(const struct call *call)
+{
+	struct weir_input *input = &call->conn->input;
+	char *bytes;
+	ssize_t size;
+
+	if (input->bytes) {
+		const int error = weir__conn_begin_io(call->conn, WEIR_RECEIVING);
+
+		return error ? error : (ssize_t)(input->end - input->start);
+	}
+	bytes = malloc(READ_AHEAD);
+	if (!bytes)
+		return fail(call, -ENOMEM, "out of memory");
+	size = receive(call, bytes, READ_AHEAD);
+	if (size > 0)
+		*input = (struct weir_input){.bytes = bytes, .end = (size_t)size};
+	else
+		free(bytes);
+	return size;
+}
+
+static ssize_t receive_some(const struct call *call, void *data, size_t capacity)
+{
+	if (data && capacity && capacity < SMALL_READ && !call->conn->input.bytes) {
+		const ssize_t held = read_ahead(call);
+
+		if (held <= 0)
+			return held;
+	}
+	return receive(call, data, capacity);
+}
+
+/* Ends a receive that got `size` bytes and then `result`. A timeout puts the bytes back. */
+static int give_up(const struct call *call, ssize_t result, const char *data, size_t size)
+{
+	struct weir_input *input = &call->conn->input;
+	const size_t held = input->end - input->start;
+	char *bytes;
+
+	if (result != -ETIMEDOUT || !size)
+		return result ? (int)result : WEIR_ECLOSED;
+	bytes = malloc(size + held);
+	if (!bytes)
+		return fail(call, -ENOMEM, "out of memory");
+	memcpy(bytes, data, size);
+	if (held)
+		memcpy(bytes + size, input->bytes + input->start, held);
+	free(input->bytes);
+	*input = (struct weir_input){.bytes = bytes, .end = size + held};
+	return -ETIMEDOUT;
+}
+
+ssize_t weir_conn_recv(struct weir_conn *conn, void *data, size_t capacity, weir_duration timeout)
+{
+	const struct call call = begin(conn, WEIR_RECEIVING, timeout);
+
+	return conn ? receive_some(&call, data, capacity) : weir__fail_null(__func__, "conn");
+}
+
+int weir_conn_recv_exact(struct weir_conn *conn, void *data, size_t size, weir_duration timeout)
+{
+	const struct call call = begin(conn, WEIR_RECEIVING, timeout);
+
+	if (!conn)
+		return weir__fail_null(__func__, "conn");
+	if (size && !data)
+		return fail(&call, -EINVAL, "the buffer is NULL");
+	for (size_t got = 0; got < size;) {
+		const ssize_t more = receive_some(&call, (char *)data + got, size - got);
+
+		if (more <= 0)
+			return give_up(&call, more, data, got);
+		got += (size_t)more;
+	}
+	return 0;
+}
+
+static int fail_long_line(const struct call *call, size_t capacity)
+{
+	char reason[64];
+
+	snprintf(reason, sizeof(reason), "the line is longer than %zu bytes", capacity - 1);
+	return fail(call, -EMSGSIZE, reason);
+}
+
+/* Until the LF comes, a CR may stand in the place of the terminator. */
+static ssize_t receive_line(const struct call *call, char *line, size_t capacity)
+{
+	const struct weir_input *input = &call->conn->input;
+	const char *end = NULL;
+	size_t length = 0;
+
+	while (!end) {
+		const ssize_t held = read_ahead(call);
+		size_t size;
+
+		if (held <= 0)
+			return give_up(call, held, line, length);
+		end = memchr(input->bytes + input->start, '\n', (size_t)held);
+		size = end ? (size_t)(end - input->bytes) - input->start : (size_t)held;
+		if (size > capacity - length)
+			return fail_long_line(call, capacity);
+		memcpy(line + length, input->bytes + input->start, size);
+		length += size;
+		weir__conn_consume(call->conn, end ? size + 1 : size);
+		if (length == capacity && line[length - 1] != '\r')
+			return fail_long_line(call, capacity);
+	}
+	return (ssize_t)(length && line[length - 1] == '\r' ? length - 1 : length);
+}
+
+ssize_t weir_conn_recv_line(struct weir_conn *conn, char *line, size_t capacity,
+			    weir_duration timeout)
+{
+	const struct call call = begin(conn, WEIR_RECEIVING, timeout);
+	ssize_t length;
+
+	if (!conn)
+		return weir__fail_null(__func__, "conn");
+	if (!line || !capacity)
+		return fail(&call, -EINVAL, "the buffer has no room");
+	length = receive_line(&call, line, capacity);
+	line[length > 0 ? length : 0] = '\0';
+	return length;
+}

@@ -1,0 +1,38 @@
+/* TLS as a layer of a connection, for either end. */
+#ifndef WEIR_NET_TLS_H
+#define WEIR_NET_TLS_H
+
+#include <openssl/ssl.h>
+
+#include "net/conn.h"
+
+/*
+ * Makes a wrapped socket the server's end of TLS. It does no I/O: the first
+ * receives and sends carry out the handshake, and either may want either thing.
+ */
+WEIR_PRIVATE int weir__tls_accept(struct weir_conn *conn, SSL_CTX *context);
+
+/*
+ * Takes the handshake as far as it goes without waiting: 0 once it has ended,
+ * a WANT code, or an error. It is 0 at once unless the top layer is TLS.
+ * Afterwards, a send wants only to write.
+ */
+WEIR_PRIVATE int weir__tls_handshake(struct weir_conn *conn);
+
+/* Hears of each session that could be resumed. The session stays the connection's. */
+struct weir_session_sink {
+	void (*keep)(void *context, const char *address, const SSL_SESSION *session);
+	void *context;
+};
+
+/* Pushes a layer for `ssl`, which it owns from now on, even if this fails. */
+int weir__tls_push(struct weir_conn *conn, SSL *ssl, struct weir_session_sink sink);
+
+/*
+ * OpenSSL takes process-wide locks to set a connection up and to free it, and a
+ * child would inherit them locked. fork() waits for whoever is between these.
+ */
+void weir__tls_hold_forks(void);
+void weir__tls_allow_forks(void);
+
+#endif
