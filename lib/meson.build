@@ -32,3 +32,4 @@ openssl = dependency('openssl', version: '>= 3.0', required: get_option('net'))
 if openssl.found()
   subdir('net')
 endif
+subdir('bus')

@@ -69,11 +69,13 @@ static void print_escaped(struct page *page, const char *text)
 }
 
 /* Everything on a line before the value. `labels` may be NULL. */
-static void print_series(const struct weir_series *series, const char *suffix, const char *const *labels)
+static void print_series(const struct weir_series *series, const char *suffix,
+			 const char *const *labels)
 {
 	struct page *page = series->page;
 
-	print(page, "%s%s{%s=\"%s\"", series->metric->name, suffix, series->label, series->source->name);
+	print(page, "%s%s{%s=\"%s\"", series->metric->name, suffix, series->label,
+	      series->source->name);
 	if (series->source->number > 1)
 		print(page, ",duplicate=\"%zu\"", series->source->number);
 	for (; labels && *labels; labels += 2) {

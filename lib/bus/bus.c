@@ -1,0 +1,217 @@
+/* Making, closing and destroying a bus. */
+#include "bus/bus.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/sized.h"
+#include "base/threads.h"
+
+#define DEFAULT_MAX_MESSAGE_SIZE ((size_t)16 << 20)
+/* So that by default, one stuck handler does not stop the others. */
+#define FEWEST_DEFAULT_WORKERS 2
+/* Freeing the buffers runs no user's code, so this is only a guard. */
+#define POOL_CLOSING_LIMIT (10 * WEIR_SECOND)
+
+WEIR_THREAD_LOCAL const struct weir_bus *weir__calling_bus;
+
+static unsigned default_workers(void)
+{
+	cpu_set_t allowed;
+	const long cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+				   ? CPU_COUNT(&allowed)
+				   : sysconf(_SC_NPROCESSORS_ONLN);
+
+	if (cores > WEIR_BUS_MAX_WORKERS)
+		return WEIR_BUS_MAX_WORKERS;
+	return cores < FEWEST_DEFAULT_WORKERS ? FEWEST_DEFAULT_WORKERS : (unsigned)cores;
+}
+
+static int check_config(const struct weir_bus_config *config)
+{
+	if (config->name && strnlen(config->name, WEIR_BUS_MAX_TAG + 1) > WEIR_BUS_MAX_TAG)
+		return weir_fail(-ENAMETOOLONG, "a bus's name may have %d bytes", WEIR_BUS_MAX_TAG);
+	if (config->workers > WEIR_BUS_MAX_WORKERS)
+		return weir_fail(-EINVAL, "a bus may have %d workers, not %u", WEIR_BUS_MAX_WORKERS,
+				 config->workers);
+	if (config->max_message_size > WEIR_BUS_MAX_MESSAGE_SIZE)
+		return weir_fail(-EINVAL, "a bus's max_message_size may be %zu, not %zu",
+				 WEIR_BUS_MAX_MESSAGE_SIZE, config->max_message_size);
+	return 0;
+}
+
+static void free_bus(struct weir_bus *bus, weir_duration timeout)
+{
+	weir__buffer_pools_close(&bus->buffers, timeout);
+	weir__crew_close(&bus->crew);
+	weir__table_destroy(&bus->index.topics);
+	weir__table_destroy(&bus->by_id);
+	pthread_mutex_destroy(&bus->lock);
+	free(bus);
+	weir__threads_release();
+}
+
+static void on_unused(struct weir_ref *ref)
+{
+	struct weir_bus *bus = container_of(ref, struct weir_bus, ref);
+
+	if (bus->has_destroyer)
+		weir__bell_ring(&bus->unused);
+	else
+		free_bus(bus, (weir_duration){0});
+}
+
+static void init_bus(struct weir_bus *bus, const struct weir_bus_config *config)
+{
+	static atomic_uint unnamed;
+
+	*bus = (struct weir_bus){
+		.max_message_size = config->max_message_size ? config->max_message_size
+							     : DEFAULT_MAX_MESSAGE_SIZE,
+		.forks = weir__fork_count(),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	if (config->name && config->name[0])
+		snprintf(bus->name, sizeof(bus->name), "%s", config->name);
+	else
+		snprintf(bus->name, sizeof(bus->name), "bus-%u",
+			 atomic_fetch_add_explicit(&unnamed, 1, memory_order_relaxed) + 1);
+	weir__ref_init(&bus->ref, 1, on_unused);
+	weir__table_init(&bus->index.topics);
+	weir__table_init(&bus->by_id);
+	TAILQ_INIT(&bus->subscribers);
+}
+
+static int open_bus(struct weir_bus **made, const struct weir_bus_config *config)
+{
+	struct weir_bus *bus = aligned_alloc(alignof(struct weir_bus), sizeof(*bus));
+	int error;
+
+	if (!bus)
+		return weir__fail_memory("a bus");
+	error = weir__threads_acquire();
+	if (error) {
+		free(bus);
+		return error;
+	}
+	init_bus(bus, config);
+	error = weir__crew_open(&bus->crew, config->workers ? config->workers : default_workers(),
+				&bus->ref, weir__subscriber_serve);
+	if (!error)
+		error = weir__buffer_pools_open(&bus->buffers);
+	if (error)
+		free_bus(bus, (weir_duration){POOL_CLOSING_LIMIT});
+	else
+		*made = bus;
+	return error;
+}
+
+int weir_bus_create_sized(struct weir_bus **bus, const struct weir_bus_config *config,
+			  size_t config_size)
+{
+	struct weir_bus_config ours = {0};
+	int error = 0;
+
+	if (!bus)
+		return weir__fail_null("weir_bus_create", "bus");
+	*bus = NULL;
+	if (config)
+		error = weir__sized_import(&ours, sizeof(ours), config, config_size,
+					   "struct weir_bus_config");
+	if (!error)
+		error = check_config(&ours);
+	return error ? error : open_bus(bus, &ours);
+}
+
+const char *weir_bus_get_name(const struct weir_bus *bus)
+{
+	return bus ? bus->name : "";
+}
+
+/*
+ * A publisher looks at `closed` while it holds all its mailboxes' locks. So it
+ * either sees the mark, or has scheduled each of them before this walk gets there.
+ */
+static void stop_accepting(struct weir_bus *bus)
+{
+	pthread_mutex_lock(&bus->lock);
+	atomic_store_explicit(&bus->closed, true, memory_order_relaxed);
+	for (struct weir_subscriber *subscriber = TAILQ_FIRST(&bus->subscribers); subscriber;
+	     subscriber = TAILQ_NEXT(subscriber, link)) {
+		struct weir_mailbox *mailbox = &subscriber->mailbox;
+
+		weir__lock(&mailbox->lock);
+		if (mailbox->scheduled && !mailbox->awaited) {
+			mailbox->awaited = true;
+			atomic_fetch_add_explicit(&bus->draining, 1, memory_order_relaxed);
+		}
+		weir__unlock(&mailbox->lock);
+		weir__bell_ring(&mailbox->room);
+	}
+	pthread_mutex_unlock(&bus->lock);
+}
+
+static bool await_drained(struct weir_bus *bus, int64_t deadline)
+{
+	for (;;) {
+		const uint32_t heard = weir__bell_listen(&bus->drained);
+
+		/* Acquire: pairs with weir__subscriber_serve(), to show what handlers did. */
+		if (!atomic_load_explicit(&bus->draining, memory_order_acquire))
+			return true;
+		if (!weir__bell_wait(&bus->drained, heard, deadline))
+			return false;
+	}
+}
+
+int weir_bus_close(struct weir_bus *bus, weir_duration timeout)
+{
+	const int64_t deadline = weir__deadline(timeout);
+	const int error = weir__bus_check_handle(bus, "weir_bus_close");
+	struct weir_bus_stats stats;
+
+	if (error)
+		return error;
+	stop_accepting(bus);
+	if (weir__calling_bus == bus)
+		return weir_fail(-EDEADLK, "%s: closed, but its own callback cannot wait for it",
+				 bus->name);
+	if (await_drained(bus, deadline))
+		return 0;
+	weir_bus_get_stats(bus, &stats);
+	return weir_fail(-ETIMEDOUT,
+			 "%s: closed, but not drained after %s; messages waiting: %zu, "
+			 "workers busy: %zu",
+			 bus->name, weir__span_text(weir__after(0, timeout.ns)).text, stats.waiting,
+			 stats.busy_workers);
+}
+
+/* No handler is running, so the other references go soon. */
+static void await_unused(struct weir_bus *bus)
+{
+	const uint32_t heard = weir__bell_listen(&bus->unused);
+
+	bus->has_destroyer = true;
+	weir__ref_drop(&bus->ref);
+	weir__bell_wait(&bus->unused, heard, WEIR_NEVER);
+}
+
+int weir_bus_destroy(struct weir_bus *bus, weir_duration timeout)
+{
+	const int error = bus ? weir_bus_close(bus, timeout) : 0;
+
+	if (!bus || error == WEIR_EFORKED)
+		return error;
+	weir__bus_unsubscribe_all(bus);
+	if (error) {
+		weir__ref_drop(&bus->ref);
+		return error;
+	}
+	/* Freeing it on this thread lets the last user of Weir's threads join them. */
+	await_unused(bus);
+	free_bus(bus, (weir_duration){POOL_CLOSING_LIMIT});
+	return 0;
+}

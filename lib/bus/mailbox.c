@@ -1,0 +1,267 @@
+/* Room in a mailbox, and a worker's turn at it. mailbox.h has the rules. */
+#include "bus/mailbox.h"
+
+#include "base/clock.h"
+
+#define DEFAULT_CAPACITY 4096
+#define DEFAULT_CAPACITY_BYTES ((size_t)16 << 20)
+#define NOBODY_WAITS UINT64_MAX
+
+/* A mailbox's buffers grow while messages keep coming, and an idle one keeps none. */
+#define FIRST_BUFFER_SIZE weir__record_size(WEIR_LARGEST_SMALL_PAYLOAD)
+#define LARGEST_BUFFER_SIZE 16384
+
+/* How long a publisher holds out for a half-empty mailbox, before it settles for any room. */
+#define PATIENCE WEIR_MILLISECOND
+
+/* With fewer waiting than this, a worker that is keeping up spins for more to gather. */
+#define WORTHWHILE_BATCH 64
+#define GATHERING_TRIES 100
+
+#define CALLS_PER_CLOCK_READ 8
+
+void weir__mailbox_init(struct weir_mailbox *mailbox,
+			const struct weir_bus_subscription *subscription)
+{
+	*mailbox = (struct weir_mailbox){
+		.buffer_size = FIRST_BUFFER_SIZE,
+		.handler = subscription->handler,
+		.context = subscription->context,
+		.capacity = subscription->capacity ? subscription->capacity : DEFAULT_CAPACITY,
+		.capacity_bytes = subscription->capacity_bytes ? subscription->capacity_bytes
+							       : DEFAULT_CAPACITY_BYTES,
+		.overflow = subscription->overflow,
+		.ring_at = NOBODY_WAITS,
+	};
+}
+
+static uint64_t peek(const _Atomic uint64_t *count)
+{
+	return atomic_load_explicit(count, memory_order_relaxed);
+}
+
+size_t weir__mailbox_depth(struct weir_mailbox *mailbox)
+{
+	/* Acquire: pairs with count_as_taken(), so that the bytes are no older than the count. */
+	mailbox->known_taken = atomic_load_explicit(&mailbox->taken, memory_order_acquire);
+	mailbox->known_taken_bytes = peek(&mailbox->taken_bytes);
+	return weir__mailbox_known_depth(mailbox);
+}
+
+bool weir__mailbox_is_full_now(struct weir_mailbox *mailbox)
+{
+	return weir__mailbox_depth(mailbox) >= mailbox->capacity ||
+	       mailbox->stored_bytes - mailbox->known_taken_bytes >= mailbox->capacity_bytes;
+}
+
+bool weir__mailbox_extend(struct weir_mailbox *mailbox, struct weir_buffer_pools *pools)
+{
+	struct weir_buffer *buffer;
+
+	if (mailbox->arrivals.last)
+		mailbox->buffer_size = mailbox->arrivals.last->capacity < LARGEST_BUFFER_SIZE
+					       ? mailbox->arrivals.last->capacity + 1
+					       : LARGEST_BUFFER_SIZE;
+	buffer = weir__buffer_get(pools, mailbox->buffer_size);
+	if (buffer)
+		weir__queue_extend(&mailbox->arrivals, buffer);
+	return buffer != NULL;
+}
+
+void weir__mailbox_push_out(struct weir_mailbox *mailbox)
+{
+	while (weir__mailbox_is_full_now(mailbox)) {
+		const struct weir_record *oldest = weir__queue_pop(&mailbox->arrivals);
+
+		atomic_store_explicit(&mailbox->stored, peek(&mailbox->stored) - 1,
+				      memory_order_relaxed);
+		mailbox->stored_bytes -= weir__record_weight(oldest);
+		mailbox->dropped++;
+		weir__record_release(oldest);
+	}
+}
+
+/* False if the deadline passed first. */
+static bool await_taken(struct weir_mailbox *mailbox, uint64_t goal, const atomic_bool *closed,
+			int64_t deadline)
+{
+	const uint32_t heard = weir__bell_listen(&mailbox->room);
+	uint64_t ring_at = peek(&mailbox->ring_at);
+
+	/* seq_cst, and always a write: count_as_taken() sees this goal, or we see its count. */
+	while (!atomic_compare_exchange_weak(&mailbox->ring_at, &ring_at,
+					     goal < ring_at ? goal : ring_at))
+		;
+	return atomic_load(&mailbox->taken) >= goal || weir__mailbox_has_ended(mailbox) ||
+	       atomic_load_explicit(closed, memory_order_relaxed) ||
+	       weir__bell_wait(&mailbox->room, heard, deadline);
+}
+
+/* Waking a publisher for each message taken would cost both threads a system call each time. */
+void weir__mailbox_await_room(struct weir_mailbox *mailbox, const atomic_bool *closed,
+			      int64_t deadline)
+{
+	uint64_t taken, half;
+	bool is_full;
+
+	weir__lock(&mailbox->lock);
+	is_full = weir__mailbox_is_full_now(mailbox);
+	taken = mailbox->known_taken;
+	half = (weir__mailbox_known_depth(mailbox) + 1) / 2;
+	weir__unlock(&mailbox->lock);
+	if (is_full && !await_taken(mailbox, taken + half, closed,
+				    weir__earlier(deadline, weir__clock_now() + PATIENCE)))
+		await_taken(mailbox, taken + 1, closed, deadline);
+}
+
+WEIR_INLINE void count_as_taken(struct weir_mailbox *mailbox, const struct weir_record *record)
+{
+	const uint64_t taken = peek(&mailbox->taken) + 1;
+
+	atomic_store_explicit(&mailbox->taken_bytes,
+			      peek(&mailbox->taken_bytes) + weir__record_weight(record),
+			      memory_order_relaxed);
+	/* seq_cst, all three: pairs with await_taken(). A goal that is erased has been rung for. */
+	atomic_store(&mailbox->taken, taken);
+	if (unlikely(taken >= atomic_load(&mailbox->ring_at))) {
+		atomic_store(&mailbox->ring_at, NOBODY_WAITS);
+		weir__bell_ring(&mailbox->room);
+	}
+}
+
+WEIR_INLINE void call_handler(const struct weir_mailbox *mailbox, const struct weir_record *record)
+{
+	const struct weir_bus_delivery delivery = weir__record_read(record);
+
+	mailbox->handler(mailbox->context, &delivery);
+	weir__record_release(record);
+}
+
+WEIR_INLINE bool deliver_from_batch(struct weir_mailbox *mailbox)
+{
+	const struct weir_record *record;
+
+	if (weir__mailbox_has_ended(mailbox) || !(record = weir__queue_pop(&mailbox->batch)))
+		return false;
+	count_as_taken(mailbox, record);
+	call_handler(mailbox, record);
+	return true;
+}
+
+static bool deliver_from_arrivals(struct weir_mailbox *mailbox)
+{
+	const struct weir_record *record;
+	struct weir_buffer *buffer;
+
+	weir__lock(&mailbox->lock);
+	record = weir__mailbox_has_ended(mailbox) ? NULL : weir__queue_pop(&mailbox->arrivals);
+	if (!record) {
+		weir__unlock(&mailbox->lock);
+		return false;
+	}
+	buffer = mailbox->arrivals.first;
+	weir__ref_take(&buffer->ref);
+	count_as_taken(mailbox, record);
+	weir__unlock(&mailbox->lock);
+	call_handler(mailbox, record);
+	weir__ref_drop(&buffer->ref);
+	return true;
+}
+
+/* The time limit keeps a slow handler with a long backlog from starving other mailboxes. */
+static void deliver_for_a_tick(struct weir_mailbox *mailbox)
+{
+	const bool is_batched = mailbox->overflow != WEIR_BUS_DROP_OLDEST;
+	const int64_t start = weir__clock_coarse();
+
+	do {
+		for (int i = 0; i < CALLS_PER_CLOCK_READ; i++)
+			if (is_batched ? !deliver_from_batch(mailbox)
+				       : !deliver_from_arrivals(mailbox))
+				return;
+	} while (weir__clock_coarse() == start);
+}
+
+struct gathering {
+	const struct weir_mailbox *mailbox;
+	unsigned tries;
+};
+
+/* It looks only at the last try, as each look takes the cache line from the publisher. */
+static bool has_gathered(void *subject)
+{
+	struct gathering *gathering = subject;
+	const struct weir_mailbox *mailbox = gathering->mailbox;
+
+	return ++gathering->tries == GATHERING_TRIES &&
+	       peek(&mailbox->stored) - peek(&mailbox->taken) >= 4;
+}
+
+static bool begin_turn(struct weir_mailbox *mailbox)
+{
+	bool begins;
+
+	if (mailbox->is_streaming)
+		weir__spin(&mailbox->gathering, GATHERING_TRIES, has_gathered,
+			   &(struct gathering){.mailbox = mailbox});
+	weir__lock(&mailbox->lock);
+	begins = !weir__mailbox_has_ended(mailbox);
+	mailbox->running = begins;
+	if (begins && !mailbox->batch.first && mailbox->overflow != WEIR_BUS_DROP_OLDEST) {
+		mailbox->batch = mailbox->arrivals;
+		mailbox->arrivals = (struct weir_queue){0};
+	}
+	weir__unlock(&mailbox->lock);
+	return begins;
+}
+
+/* Under the lock. */
+static enum weir_turn_outcome end_turn(struct weir_mailbox *mailbox)
+{
+	const size_t depth = weir__mailbox_depth(mailbox);
+	const bool was_running = mailbox->running, was_awaited = mailbox->awaited;
+	const bool has_ended = weir__mailbox_has_ended(mailbox);
+
+	mailbox->running = false;
+	mailbox->is_streaming = !has_ended && depth && depth < WORTHWHILE_BATCH;
+	if (has_ended && was_running)
+		return WEIR_TURN_CUT_SHORT;
+	if (!has_ended && depth)
+		return WEIR_TURN_MORE;
+	if (!has_ended)
+		weir__mailbox_discard(mailbox); /* only buffers with nothing left to read */
+	mailbox->buffer_size = FIRST_BUFFER_SIZE;
+	mailbox->scheduled = false;
+	mailbox->awaited = false;
+	return was_awaited ? WEIR_TURN_DRAINED : WEIR_TURN_IDLE;
+}
+
+enum weir_turn_outcome weir__mailbox_take_turn(struct weir_mailbox *mailbox)
+{
+	enum weir_turn_outcome outcome;
+
+	if (begin_turn(mailbox))
+		deliver_for_a_tick(mailbox);
+	weir__lock(&mailbox->lock);
+	outcome = end_turn(mailbox);
+	weir__unlock(&mailbox->lock);
+	return outcome;
+}
+
+bool weir__mailbox_end(struct weir_mailbox *mailbox)
+{
+	bool is_running;
+
+	weir__lock(&mailbox->lock);
+	atomic_store_explicit(&mailbox->ended, true, memory_order_relaxed);
+	is_running = mailbox->running;
+	weir__unlock(&mailbox->lock);
+	weir__bell_ring(&mailbox->room);
+	return !is_running;
+}
+
+void weir__mailbox_discard(struct weir_mailbox *mailbox)
+{
+	weir__queue_clear(&mailbox->batch);
+	weir__queue_clear(&mailbox->arrivals);
+}
