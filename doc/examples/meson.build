@@ -12,6 +12,8 @@ if zlib.found()
   demos += demo_pool
 endif
 
+example_bus = executable('example-bus', 'bus.c', dependencies: weir_bus_dep)
+
 if demos.length() > 0
   alias_target('demos', demos)
 endif
