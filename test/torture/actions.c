@@ -12,14 +12,21 @@
 /* Several times what earns a bias. */
 #define LONGEST_STREAK 1500
 
-static void empty_mailbox(struct round *round, size_t index, struct weir_lease *replacement)
-{
-	struct weir_lease *lease = atomic_exchange(&round->mailboxes[index], replacement);
+struct letter {
+	struct weir_lease lease;
+	pthread_t sender;
+};
 
-	if (!lease)
+static void empty_mailbox(struct round *round, size_t index, struct letter *replacement)
+{
+	struct letter *letter = atomic_exchange(&round->mailboxes[index], replacement);
+
+	if (!letter)
 		return;
-	oracle_end_lease(round, lease, one_in(32));
-	free(lease);
+	if (lease_is_biased(&letter->lease) && !pthread_equal(letter->sender, pthread_self()))
+		count_up(&feats[FEAT_BIASED_LEASE_ENDED_ELSEWHERE]);
+	oracle_end_lease(round, &letter->lease, one_in(32));
+	free(letter);
 }
 
 static void empty_mailboxes(struct round *round)
@@ -128,12 +135,14 @@ static void claim_in_a_streak(struct round *round)
 
 static void pass_a_lease_on(struct round *round)
 {
-	struct weir_lease *lease = test_calloc(1, sizeof(*lease));
+	struct letter *letter = test_calloc(1, sizeof(*letter));
 
-	if (claim(round, choose_timeout(round), NULL, lease))
-		empty_mailbox(round, draw(MAILBOXES), lease);
+	letter->sender = pthread_self();
+	if (claim(round, choose_timeout(round), NULL, &letter->lease))
+		empty_mailbox(round, draw(MAILBOXES), letter);
 	else
-		free(lease);
+		free(letter);
+	dawdle();
 }
 
 /* Holds on for long enough that the watchdog may come by, and lets go as it does. */
@@ -194,7 +203,7 @@ static void claim_by_future(struct round *round)
 struct call {
 	struct round *round;
 	struct outset outset;
-	atomic_int results; /* the sum of all that it heard, each less one */
+	int calls;
 	atomic_int users;
 	int result;
 	bool was_cancelled;
@@ -206,7 +215,7 @@ static void leave_call(struct call *call)
 
 	if (--call->users)
 		return;
-	expect(round, call->results == call->result - 1);
+	expect(round, call->calls == 1);
 	expect(round, call->was_cancelled == (call->result == -ECANCELED));
 	free(call);
 	expect(round, round->pending_calls-- > 0);
@@ -221,11 +230,9 @@ static void hear_claim(void *user, int result, struct weir_lease *lease)
 
 	expect(round, !is_actor);
 	round->strand_turns++;
-	call->results += result - 1;
+	call->calls++;
 	call->result = result;
 	oracle_end_claim(round, &call->outset, result, lease);
-	if (!result && lease_is_biased(lease))
-		count_up(&feats[FEAT_BIASED_LEASE_ENDED_ELSEWHERE]);
 	if (!result)
 		finish(round, lease);
 	leave_call(call);

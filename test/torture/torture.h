@@ -67,7 +67,7 @@ struct round {
 	uint64_t strand_turns; /* plain, so that two at once are a race */
 	uint64_t events[WEIR_EVENT_DROPPED + 1];
 	struct tally tally;
-	_Atomic(struct weir_lease *) mailboxes[MAILBOXES];
+	_Atomic(struct letter *) mailboxes[MAILBOXES];
 };
 
 /* What a run has to have met, or it has shown nothing. */
