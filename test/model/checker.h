@@ -21,7 +21,7 @@ extern int64_t now;
 extern bool has_membarrier;
 
 /* Returns only if no execution fails. */
-void search(const struct scenario *scenario, unsigned executions, unsigned seed);
+void search(const struct scenario *chosen, unsigned executions, unsigned seed);
 
 /* Where another thread may run, and time may pass. */
 void step(void);

@@ -34,7 +34,7 @@ subject_arguments = [
   '-Dpthread_create=model_pthread_create', # libgcc has a __wrap_pthread_create of its own
   '-DBIAS_PATIENCE=4',
   '-DWEIR_SPIN_TRIES=1',
-  cc.get_supported_arguments('-Wno-tsan', '--param=tsan-instrument-func-entry-exit=0'),
+  cc.get_supported_arguments('-Wno-tsan'),
 ]
 
 # All that system.c stands in for.

@@ -29,7 +29,7 @@ static struct thread {
 		BLOCKED,
 		ENDED
 	} state;
-	long priority;
+	unsigned priority;
 	const void *key;
 	int64_t deadline;
 	void *(*body)(void *argument);
@@ -41,12 +41,16 @@ static jmp_buf exits[RELACY_THREADS];
 static const struct scenario *scenario;
 static unsigned steps, switch_odds, time_odds;
 static int64_t horizon;
+static struct drand48_data chance;
 static bool is_over;
 static const char quiet, starting_gun;
 
 unsigned model_choose(unsigned limit)
 {
-	return (unsigned)((uint64_t)lrand48() * limit >> 31);
+	long bits;
+
+	lrand48_r(&chance, &bits);
+	return (unsigned)((uint64_t)bits * limit >> 31);
 }
 
 static int64_t next_deadline(void)
@@ -137,7 +141,7 @@ void step(void)
 	if (time_odds && !model_choose(time_odds))
 		let_time_pass();
 	if (!model_choose(switch_odds))
-		threads[running].priority = lrand48();
+		threads[running].priority = model_choose(INT32_MAX);
 	reschedule();
 }
 
@@ -166,7 +170,7 @@ unsigned spawn(void *(*body)(void *argument), void *argument)
 			continue;
 		threads[i] = (struct thread){
 			.state = READY,
-			.priority = lrand48(),
+			.priority = model_choose(INT32_MAX),
 			.body = body,
 			.argument = argument,
 			.baton = memory_take(sizeof(uint64_t), sizeof(uint64_t)),
@@ -268,7 +272,7 @@ static void run_fiber(unsigned self)
 void search(const struct scenario *chosen, unsigned executions, unsigned seed)
 {
 	scenario = chosen;
-	srand48(seed);
+	srand48_r(seed, &chance);
 	relacy_run(executions, begin_execution, run_fiber);
 }
 

@@ -114,7 +114,7 @@ static void unlock(void *word, uint64_t even_value, const void *code)
 
 WRAP(int, pthread_mutex_init, (pthread_mutex_t *mutex, IGNORED const void *attributes))
 {
-	__wrap_memset(mutex, 0, sizeof(*mutex));
+	__wrap_memset(mutex, 0, sizeof(pthread_mutex_t));
 	return 0;
 }
 
