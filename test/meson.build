@@ -7,6 +7,7 @@ subdir('support')
 
 subdir('base')
 subdir('pool')
+subdir('freeze')
 subdir('keyed')
 subdir('metrics')
 subdir('model')
