@@ -83,8 +83,9 @@ static const char *set_host(struct weir_address *address, const char *host)
 
 static const char *parse_path(struct weir_address *address, char *path)
 {
-	skip_prefix(&path, "//");
 	path = trim(path, SPACES "/");
+	if (skip_prefix(&path, "//"))
+		path += strspn(path, SPACES);
 	while (path[0] == '/' && path[1] == '/')
 		path++;
 	if (!*path || strcmp(path, "@") == 0)
