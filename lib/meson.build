@@ -33,3 +33,8 @@ if openssl.found()
   subdir('net')
 endif
 subdir('bus')
+
+mpack = dependency('mpack', required: get_option('rpc').require(openssl.found()))
+if mpack.found()
+  subdir('rpc')
+endif

@@ -14,6 +14,11 @@ endif
 
 example_bus = executable('example-bus', 'bus.c', dependencies: weir_bus_dep)
 
+if is_variable('weir_rpc')
+  example_rpc_server = executable('example-rpc-server', 'example-rpc-server.c',
+                                  dependencies: weir_rpc_dep)
+endif
+
 if demos.length() > 0
   alias_target('demos', demos)
 endif

@@ -1,0 +1,129 @@
+/* A channel's input: reads, frames and hands out messages, within the limits. */
+#include <errno.h>
+
+#include "base/error.h"
+#include "rpc/request.h"
+
+/* A reader stops after this many, so that other connections get their turn. */
+#define TURN_READS 16
+
+/* How a turn ended. All zero: the socket has no more for now. */
+struct outcome {
+	int error; /* with this thread's message */
+	enum weir_stall stall;
+	bool is_at_end;
+	bool holds_input;
+	bool reads_by_writing;
+};
+
+/*
+ * A call past max_pending is told to retry, which a notification cannot be.
+ * Responses are always taken, or two ends that both send could wait for each other.
+ */
+static enum weir_stall find_stall(const struct weir_channel *channel, enum weir_message_kind kind)
+{
+	const enum weir_stall own = kind == WEIR_REQUEST ? STALL_UNSENT : STALL_PENDING;
+
+	if (kind == WEIR_RESPONSE)
+		return STALL_NONE;
+	if (weir__channel_is_stalled_by(channel, own))
+		return own;
+	return weir__channel_is_stalled_by(channel, STALL_UNHANDLED) ? STALL_UNHANDLED : STALL_NONE;
+}
+
+static int dispatch(struct weir_channel *channel, const struct weir_message *message)
+{
+	const struct weir_endpoint_kind *kind = channel->endpoint->kind;
+
+	if (message->kind != WEIR_RESPONSE)
+		return weir__request_receive(channel, message);
+	if (kind->on_response)
+		kind->on_response(channel, message);
+	return 0;
+}
+
+/* False if the turn is over. */
+static bool hand_out_messages(struct weir_channel *channel, struct outcome *outcome)
+{
+	struct weir_endpoint *endpoint = channel->endpoint;
+	struct weir_message message;
+	int result;
+
+	while ((result = weir__framer_peek(&channel->framer, endpoint->limits.max_message,
+					   &message)) > 0) {
+		outcome->stall = find_stall(channel, message.kind);
+		if (!outcome->stall)
+			outcome->error = dispatch(channel, &message);
+		weir__framer_release(&channel->framer, &message, !outcome->stall);
+		if (outcome->stall || outcome->error || weir__channel_is_closed(channel))
+			return false;
+	}
+	outcome->error = result;
+	if (result && result != -ENOMEM) {
+		atomic_fetch_add_explicit(&endpoint->rejected, 1, memory_order_relaxed);
+		weir_fail(result, "it sent a bad message: %s", weir_error_message());
+	}
+	return !result;
+}
+
+/* False if nothing came. Sets *is_dry if another read would find nothing. */
+static bool read_more(struct weir_channel *channel, struct outcome *outcome, bool *is_dry)
+{
+	struct iovec room;
+	ssize_t size;
+
+	outcome->error = weir__framer_make_room(&channel->framer, &room);
+	if (outcome->error)
+		return false;
+	size = weir_conn_try_recv(channel->conn, room.iov_base, room.iov_len);
+	if (likely(size > 0)) {
+		weir__framer_fill(&channel->framer, (size_t)size);
+		*is_dry = (size_t)size < room.iov_len && !weir_conn_has_input(channel->conn);
+		return true;
+	}
+	outcome->is_at_end = size == 0;
+	outcome->reads_by_writing = size == WEIR_WANT_WRITE;
+	outcome->error = weir__is_want(size) ? 0 : (int)size;
+	return false;
+}
+
+static void read_for_a_turn(struct weir_channel *channel, struct outcome *outcome)
+{
+	bool is_dry = false;
+
+	for (unsigned reads = 0; hand_out_messages(channel, outcome) && !is_dry; reads++) {
+		if (reads == TURN_READS) {
+			outcome->holds_input = weir_conn_has_input(channel->conn);
+			return;
+		}
+		if (!read_more(channel, outcome, &is_dry))
+			return;
+	}
+}
+
+void weir__channel_receive(struct weir_channel *channel)
+{
+	struct outcome outcome = {0};
+	struct weir_error_scope scope;
+
+	pthread_mutex_unlock(&channel->lock);
+	weir__error_scope_enter(&scope);
+	weir__rpc_thread.reading = channel;
+	read_for_a_turn(channel, &outcome);
+	weir__rpc_thread.reading = NULL;
+	weir__error_scope_leave(&scope, outcome.error);
+	weir__framer_rest(&channel->framer);
+	if (!STAILQ_EMPTY(&channel->arrivals))
+		weir__crew_submit(channel, &channel->arrivals);
+
+	weir__channel_lock(channel);
+	weir__channel_flush(channel);
+	channel->stall = outcome.stall;
+	channel->holds_input = outcome.holds_input || outcome.stall;
+	channel->reads_by_writing = outcome.reads_by_writing;
+	channel->is_at_end = outcome.is_at_end;
+	if (outcome.error)
+		weir__channel_close_locked(channel, outcome.error, scope.caught.message);
+	else if (outcome.is_at_end && !channel->endpoint->kind->is_server)
+		weir__channel_close_locked(channel, WEIR_ECLOSED, "the peer closed it");
+}

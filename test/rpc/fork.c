@@ -1,0 +1,41 @@
+/* What a forked child may do with its parent's client and server. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "rpc/fixture.h"
+
+static void be_the_child(struct weir_rpc_client *inherited)
+{
+	struct weir_rpc_client *own = client_in_mode(WEIR_RPC_MULTIPLEXED);
+
+	assert_fails(weir_rpc_call(inherited, "echo", NO_PARAMS, HANG_GUARD, NULL), WEIR_EFORKED,
+		     "fork");
+	assert_fails(weir_rpc_reply(await_deferred(0), NO_PARAMS), WEIR_EFORKED, "fork");
+	assert_fails(weir_rpc_client_destroy(inherited, HANG_GUARD), WEIR_EFORKED, "client");
+	assert_fails(weir_rpc_server_destroy(server, HANG_GUARD), WEIR_EFORKED, "server");
+	assert_echoes(own, "echo", 1);
+	client_stop(own);
+	_exit(0);
+}
+
+TEST(a_child_makes_its_own_client_and_cannot_disturb_its_parents)
+{
+	struct weir_rpc_client *client;
+	struct weir_future *future;
+	pid_t child;
+	int status;
+
+	server_start((struct weir_rpc_server_config){0});
+	client = client_in_mode(WEIR_RPC_MULTIPLEXED);
+	future = start_call(client, "defer", 0);
+	wait_until(service.deferred[0] != NULL);
+	child = fork();
+	if (!child)
+		be_the_child(client);
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	ck_assert_int_eq(status, 0);
+	assert_ok(weir_rpc_reply_pack(await_deferred(0), "i", 2));
+	finish_call(future, 2);
+	client_stop(client);
+	server_stop();
+}
