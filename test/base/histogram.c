@@ -54,7 +54,8 @@ TEST(an_empty_histogram_reads_as_zero)
 {
 	const struct weir_timings timings = weir__histogram_read(&histogram);
 
-	ck_assert_mem_eq(&timings, &(struct weir_timings){0}, sizeof(timings));
+	ck_assert(!timings.count && !timings.total.ns && !timings.max.ns);
+	ck_assert(!timings.p50.ns && !timings.p90.ns && !timings.p99.ns);
 }
 
 TEST(the_extreme_times_neither_overflow_nor_count_as_negative)

@@ -157,7 +157,7 @@ TEST_COLD_AND_WARM(a_release_empties_the_lease_and_leaves_errno_and_the_message)
 	errno = EXDEV;
 	release(&lease);
 	ck_assert_int_eq(errno, EXDEV);
-	ck_assert_mem_eq(&lease, &(struct weir_lease){0}, sizeof(lease));
+	ck_assert(!lease.object && !lease.private_slot && !lease.private_ticket);
 	assert_ok(weir_release(&lease));
 	assert_ok(weir_discard(&lease));
 	ck_assert_str_eq(weir_error_message(), "the holder's own");
@@ -171,7 +171,7 @@ TEST(a_claim_that_fails_leaves_the_lease_empty)
 	open_pool(1);
 	lease = held = claim();
 	assert_fails(weir_claim(pool, NO_WAIT, &lease), -ETIMEDOUT, weir_pool_get_name(pool));
-	ck_assert_mem_eq(&lease, &(struct weir_lease){0}, sizeof(lease));
+	ck_assert(!lease.object && !lease.private_slot && !lease.private_ticket);
 	release(&held);
 	close_pool();
 }
@@ -308,11 +308,6 @@ TEST_COLD_AND_WARM(a_lease_lives_on_after_its_thread_has_exited)
 		assert_pool_holds(1);
 	}
 	close_pool();
-}
-
-static void release_lease(void *lease)
-{
-	release(lease);
 }
 
 static void discard_lease(void *lease)

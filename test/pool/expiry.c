@@ -304,15 +304,9 @@ TEST(objects_never_age_when_max_age_is_off_or_vast)
 	}
 }
 
-static bool always(void *context, const struct weir_slot_info *slot)
-{
-	(void)context, (void)slot;
-	return true;
-}
-
 TEST(a_has_expired_that_always_says_yes_gives_timeouts_and_a_paced_allocator)
 {
-	config.has_expired = always;
+	config.has_expired = expire_any;
 	start_pool(4);
 	assert_fails(claim_in_vain(weir_seconds(2)), -ETIMEDOUT, "");
 	ck_assert_uint_ge(allocator.attempts, 20);

@@ -386,3 +386,22 @@ TEST_EACH(a_slow_allocator_fills_the_pool_though_every_claim_gives_up_first, 2)
 	ck_assert(allocator.attempts == 1 && allocator.deallocated == 0);
 	close_pool();
 }
+
+static int fail_at_length(void *context, void **object)
+{
+	(void)context, (void)object;
+	return weir_fail(-EIO, "the gist%0900d", 0);
+}
+
+TEST(the_longest_name_and_reason_still_make_one_message_that_has_the_gist)
+{
+	char name[WEIR_MAX_NAME + 1] = {0};
+
+	config.name = memset(name, 'n', WEIR_MAX_NAME);
+	config.allocate = fail_at_length;
+	start_pool(1);
+	assert_nothing_is_idle();
+	assert_contains(weir_error_message(), "the gist");
+	ck_assert_uint_eq(strlen(weir_error_message()), 511);
+	close_pool();
+}

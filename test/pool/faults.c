@@ -24,16 +24,6 @@ static void assert_is_shortage(int result)
 	ck_assert_uint_eq(faults_injected(), 1);
 }
 
-static void ignore_event(void *context, const struct weir_event *event)
-{
-	(void)context, (void)event;
-}
-
-static void ignore_holder(void *context, const struct weir_holder *holder)
-{
-	(void)context, (void)holder;
-}
-
 static void count_call(void *user)
 {
 	(void)user;
@@ -45,12 +35,6 @@ static void count_and_release(void *user, int result, struct weir_lease *lease)
 	assert_ok(result);
 	release(lease);
 	count_call(user);
-}
-
-static bool revoke_any(void *context, const struct weir_holder *holder)
-{
-	(void)context, (void)holder;
-	return true;
 }
 
 static void let_retries_happen(void)
@@ -164,4 +148,45 @@ TEST_COLD_AND_WARM(with_no_memory_at_all_leases_still_end_and_the_pool_shuts_dow
 	release(&leases[0]);
 	assert_ok(weir_discard(&leases[1]));
 	close_pool();
+}
+
+TEST(growth_that_finds_no_memory_for_slots_is_tried_again)
+{
+	open_pool(1);
+	for (size_t size = 64; size <= 16384; size *= 2) {
+		faults_fail_all(FAULT_MEMORY);
+		assert_ok(weir_pool_set_target_size(pool, size));
+		settle();
+		faults_stop();
+		let_retries_happen();
+		ck_assert_uint_eq(stats().idle, size);
+	}
+	ck_assert_uint_gt(stats().allocation_failures, 0);
+	close_pool();
+}
+
+TEST(an_async_claim_that_finds_no_memory_to_queue_never_calls_back)
+{
+	struct weir_lease lease;
+	int accepted = 0;
+
+	open_pool(1);
+	lease = claim();
+	for (size_t i = 0; i < 200; i++) {
+		int result;
+
+		faults_fail_nth(FAULT_MEMORY, 2);
+		result = weir_claim_async(pool, FOR_EVER, NULL, count_and_release, NULL);
+		faults_stop();
+		if (result) {
+			assert_fails(result, -ENOMEM, "memory");
+			assert_ok(weir_claim_async(pool, FOR_EVER, NULL, count_and_release, NULL));
+		}
+		accepted++;
+	}
+	release(&lease);
+	clock_thaw();
+	wait_until(callbacks == accepted);
+	close_pool();
+	ck_assert_int_eq(callbacks, accepted);
 }

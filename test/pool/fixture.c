@@ -132,6 +132,33 @@ void use_object(void *object)
 	used->in_use = false;
 }
 
+bool expire_any(void *context, const struct weir_slot_info *slot)
+{
+	(void)context, (void)slot;
+	return true;
+}
+
+bool revoke_any(void *context, const struct weir_holder *holder)
+{
+	(void)context, (void)holder;
+	return true;
+}
+
+void ignore_holder(void *context, const struct weir_holder *holder)
+{
+	(void)context, (void)holder;
+}
+
+void ignore_event(void *context, const struct weir_event *event)
+{
+	(void)context, (void)event;
+}
+
+void release_lease(void *lease)
+{
+	release(lease);
+}
+
 static void run_claimer(void *argument)
 {
 	struct claimer *claimer = argument;

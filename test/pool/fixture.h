@@ -51,6 +51,13 @@ void assert_pool_holds(size_t count);
 /* Fails the test if another thread has the object meanwhile, and adds one to its value. */
 void use_object(void *object);
 
+/* Callbacks and thread bodies that many tests need. */
+bool expire_any(void *context, const struct weir_slot_info *slot);
+bool revoke_any(void *context, const struct weir_holder *holder);
+void ignore_holder(void *context, const struct weir_holder *holder);
+void ignore_event(void *context, const struct weir_event *event);
+void release_lease(void *lease);
+
 /* A blocking claim on another thread, which exits with the lease still out. */
 struct claimer {
 	struct thread *thread;

@@ -14,7 +14,7 @@ static void in_child(void (*body)(void))
 	if (child == 0) {
 		alarm(60);
 		body();
-		_exit(EXIT_SUCCESS);
+		exit(EXIT_SUCCESS); /* NOLINT(concurrency-mt-unsafe): as a real child would */
 	}
 	if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
 		_exit(EXIT_FAILURE);
@@ -42,11 +42,6 @@ static void use_inherited_and_new_pool(void)
 }
 
 static atomic_bool should_stop;
-
-static void ignore_event(void *context, const struct weir_event *event)
-{
-	(void)context, (void)event;
-}
 
 /* Keeps every lock and list of Weir's in motion. */
 static void make_load(void *unused)
@@ -301,5 +296,115 @@ TEST(listeners_and_hold_limits_work_in_a_child)
 	config.hold_limit = weir_seconds(1);
 	open_pool(1);
 	in_child(be_heard_and_tracked);
+	close_pool();
+}
+
+static void abandon_on_release(void)
+{
+	struct weir_lease copy = inherited[0];
+
+	use_own_object();
+	ck_assert_uint_eq(abandoned, 0);
+	release(&inherited[0]);
+	weir_release(&copy);
+	ck_assert_uint_eq(abandoned, 1);
+}
+
+TEST_COLD_AND_WARM(a_child_abandons_a_claimed_object_only_when_its_lease_ends)
+{
+	config.abandon = abandon;
+	open_pool(1);
+	warm_up_if(variant);
+	inherited[0] = claim();
+	in_child(abandon_on_release);
+	release(&inherited[0]);
+	close_pool();
+}
+
+static size_t failing_call;
+
+static void start_afresh_in_spite_of_a_fault(void)
+{
+	struct weir_lease lease;
+	int result;
+
+	clock_thaw();
+	faults_fail_nth(FAULT_ANY, failing_call);
+	result = weir_claim(pool, HANG_GUARD, &lease);
+	ck_assert_msg(!result || faults_injected(), "%s", weir_error_message());
+	faults_stop();
+	release(&lease);
+	use_own_object();
+	assert_ok(weir_pool_destroy(pool, HANG_GUARD));
+	wait_until(count_threads("weir-") == 0);
+	ck_assert_uint_eq(abandoned, 2);
+}
+
+TEST(a_child_that_fails_to_start_a_pool_afresh_can_try_again)
+{
+	const struct weir_listener listener = {.on_event = ignore_event};
+
+	config.listeners = &listener;
+	config.listener_count = 1;
+	config.abandon = abandon;
+	open_pool(2);
+	for (failing_call = 1; failing_call <= 15; failing_call++)
+		in_child(start_afresh_in_spite_of_a_fault);
+	close_pool();
+}
+
+static void note_run(void *has_run)
+{
+	*(atomic_bool *)has_run = true;
+}
+
+static int first_call;
+
+static void make_first_call(void)
+{
+	const struct weir_listener listener = {.on_event = ignore_event};
+	struct weir_future *future;
+	struct weir_lease lease;
+	atomic_bool has_run = false;
+
+	switch (first_call) {
+	case 0:
+		assert_ok(weir_claim_with(pool, HANG_GUARD, NULL, &lease));
+		release(&lease);
+		break;
+	case 1:
+		assert_ok(weir_claim_future(pool, HANG_GUARD, NULL, &future));
+		assert_ok(weir_future_wait(future, HANG_GUARD));
+		weir_future_free(future);
+		break;
+	case 2:
+		assert_ok(weir_pool_post(pool, note_run, &has_run));
+		wait_until(atomic_load(&has_run));
+		break;
+	case 3:
+		assert_ok(weir_pool_expire_all(pool));
+		break;
+	case 4:
+		assert_ok(weir_pool_list_holders(pool, ignore_holder, NULL));
+		break;
+	case 5:
+		ck_assert_int_gt(weir_pool_add_listener(pool, &listener), 0);
+		break;
+	default:
+		assert_ok(weir_pool_set_target_size(pool, 1));
+	}
+	use_own_object();
+	assert_ok(weir_pool_destroy(pool, HANG_GUARD));
+}
+
+TEST_COLD_AND_WARM(any_call_may_be_a_childs_first)
+{
+	config.hold_limit = weir_minutes(1);
+	open_pool(2);
+	inherited[0] = claim();
+	warm_up_if(variant);
+	for (first_call = 0; first_call <= 6; first_call++)
+		in_child(make_first_call);
+	release(&inherited[0]);
 	close_pool();
 }

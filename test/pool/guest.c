@@ -1,6 +1,12 @@
 /* What pools cost the process that they live in. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include "base/kernel.h"
 #include "fixture.h"
 
 TEST(a_thousand_idle_pools_cost_one_thread_and_no_cpu)
@@ -56,5 +62,56 @@ TEST(allocate_runs_in_the_background_with_signals_blocked)
 	config.burst = 1;
 	open_pool(0);
 	ck_assert_uint_eq(use_once(), 1);
+	close_pool();
+}
+
+/* A plain lease has a negative ticket. Every warm variant in these suites counts on this. */
+TEST(warming_up_earns_a_bias_exactly_where_membarrier_works)
+{
+	struct weir_lease lease;
+
+	open_pool(1);
+	warm_up_if(true);
+	lease = claim();
+	ck_assert_int_eq((int64_t)lease.private_ticket > 0, weir__fence_is_free());
+	release(&lease);
+	close_pool();
+}
+
+static void forbid_membarrier(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	const struct sock_fprog program = {length_of(rules), rules};
+
+	assert_ok(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	assert_ok(
+		syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program));
+}
+
+static void use_often(void *unused, size_t index)
+{
+	(void)unused, (void)index;
+	for (int i = 0; i < WARM_UP_CLAIMS; i++) {
+		struct weir_lease lease = claim();
+
+		use_object(lease.object);
+		release(&lease);
+	}
+}
+
+TEST(a_pool_works_on_in_a_process_that_sandboxes_itself_against_membarrier)
+{
+	open_pool(1);
+	warm_up_if(true);
+	clock_thaw();
+	forbid_membarrier();
+	threads_run(3, use_often, NULL);
+	ck_assert(!weir__fence_is_free());
+	assert_pool_holds(1);
 	close_pool();
 }

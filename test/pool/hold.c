@@ -1,5 +1,4 @@
-/* Hold limits, revocation, and the list of holders. */
-#include <stdio.h>
+/* Hold limits and revocation. */
 #include <unistd.h>
 
 #include "fixture.h"
@@ -389,148 +388,70 @@ TEST(an_object_is_not_deallocated_while_a_policy_looks_at_it)
 	close_pool();
 }
 
-/* Cold and warm, in a pool without limits and in one with them. */
-TEST_EACH(a_forced_shutdown_revokes_every_lease_and_still_waits_for_the_holders, 4)
-{
-	struct weir_lease leases[2];
+static struct weir_lease watched;
 
-	config.interrupt = interrupt;
-	config.hold_limit = weir_minutes(variant / 2 ? 1 : 0);
-	open_pool(3);
+static void renew_once(void *user, const struct weir_holder *holder)
+{
+	note(user, holder);
+	if (overdue.calls == 1)
+		assert_ok(weir_lease_renew(&watched, weir_seconds(5)));
+}
+
+static void release_watched(void *user, const struct weir_holder *holder)
+{
+	note(user, holder);
+	release(&watched);
+}
+
+/* Cold and warm, renewed and released. */
+TEST_EACH(a_holder_that_renews_or_releases_in_its_own_callback_is_spared, 4)
+{
+	const struct weir_claim_options options = {
+		.user = &overdue, .on_overdue = variant < 2 ? renew_once : release_watched};
+
+	open_revoking_pool();
 	warm_up_if(variant % 2);
-	claim_many(leases, 2);
-	assert_fails(weir_pool_force_shutdown(pool, NO_WAIT), -ETIMEDOUT, "");
-	assert_fails(weir_pool_force_shutdown(pool, NO_WAIT), -ETIMEDOUT, "");
-	settle();
-	ck_assert(interrupts == 2 && allocator.deallocated == 1);
-	ck_assert(weir_lease_is_revoked(&leases[0]) && weir_lease_is_revoked(&leases[1]));
-	ck_assert_uint_eq(stats().revoked, 2);
-	release_many(leases, 2);
-	assert_ok(weir_pool_force_shutdown(pool, HANG_GUARD));
-	ck_assert_uint_eq(allocator.attempts, 3);
+	assert_ok(weir_claim_with(pool, NO_WAIT, &options, &watched));
+	clock_run_for(weir_seconds(4));
+	ck_assert(overdue.calls == 1 && judged.calls == 0);
+	clock_run_for(weir_seconds(4));
+	ck_assert_int_eq(interrupts, variant < 2);
+	release(&watched);
+	assert_pool_holds(1);
 	close_pool();
 }
 
-static void hold_until_interrupted(void *unused)
+static void hold_and_renew(void *unused, size_t index)
 {
-	struct weir_lease lease = claim();
+	struct random random = random_start(index);
 
 	(void)unused;
-	wait_until(interrupts == 1);
-	release(&lease);
+	while (interrupts < 20) {
+		struct weir_lease lease = claim();
+		int renewed;
+
+		use_object(lease.object);
+		if (random_below(&random, 50) == 0)
+			clock_sleep(weir_us(100));
+		renewed = weir_lease_renew(&lease, weir_seconds(100));
+		if (renewed && (renewed != WEIR_EREVOKED || !weir_lease_is_revoked(&lease)))
+			ck_abort_msg("renewing gave %d", renewed);
+		release(&lease);
+	}
 }
 
-TEST(a_forced_shutdown_completes_once_the_interrupted_holder_lets_go)
+TEST(revocations_that_race_renewals_and_releases_lose_no_object)
 {
-	struct thread *holder;
-
-	config.interrupt = interrupt;
-	open_pool(1);
-	holder = thread_start(hold_until_interrupted, NULL);
-	wait_until(stats().claimed == 1);
-	assert_ok(weir_pool_force_shutdown(pool, HANG_GUARD));
-	thread_join(holder);
-	close_pool();
-}
-
-static struct weir_holder listed[4];
-
-static void list_holder(void *count, const struct weir_holder *holder)
-{
-	ck_assert_uint_lt(*(size_t *)count, length_of(listed));
-	listed[(*(size_t *)count)++] = *holder;
-	/* No lock is held, so the pool may be used. */
-	ck_assert_uint_gt(stats().live, 0);
-}
-
-static size_t list_holders(void)
-{
-	size_t count = 0;
-	const int result = weir_pool_list_holders(pool, list_holder, &count);
-
-	ck_assert_int_eq(result, (int)count);
-	return count;
-}
-
-TEST_COLD_AND_WARM(holders_are_listed_oldest_first_with_thread_site_and_age)
-{
-	struct claimer other = {.options = {.site = WEIR_HERE}};
-	struct weir_lease leases[2];
-
-	config.hold_limit = weir_minutes(1);
-	open_pool(4);
-	warm_up_if(variant);
-	ck_assert_uint_eq(list_holders(), 0);
-	claim_many(leases, 2);
-	release(&leases[0]);
-	clock_run_for(weir_seconds(1));
-	claimer_start(&other, NO_WAIT);
-	clock_run_for(weir_seconds(2));
-	leases[0] = claim_for(weir_off(), "youngest");
-	ck_assert_uint_eq(list_holders(), 3);
-	ck_assert(listed[0].object == leases[1].object && listed[0].thread == gettid());
-	ck_assert(!listed[0].site && listed[0].caller && !listed[0].revoked);
-	ck_assert_int_eq((listed[0].age.ns + TICK) / WEIR_SECOND, 3);
-	assert_contains(listed[1].site, "hold.c:");
-	ck_assert_int_ne(listed[1].thread, gettid());
-	ck_assert(listed[2].user == &overdue && listed[2].limit.ns < 0);
-	release_many(leases, 2);
-	claimer_finish_and_release(&other);
-	ck_assert_uint_eq(list_holders(), 0);
-	close_pool();
-}
-
-TEST(a_revoked_lease_is_listed_as_such_and_an_untracked_one_is_not_listed)
-{
-	struct weir_lease leases[2];
-
-	revokes = true;
+	nominates = revokes = true;
+	config.is_overdue = nominate;
+	config.hold_check_interval = weir_ms(1);
 	config.should_revoke = judge;
-	open_pool(2);
-	leases[0] = claim();
-	ck_assert_uint_eq(list_holders(), 0);
-	leases[1] = claim_for(weir_seconds(1), NULL);
-	clock_run_for(weir_seconds(2));
-	ck_assert_uint_eq(list_holders(), 1);
-	ck_assert(listed[0].revoked && listed[0].object == leases[1].object);
-	release_many(leases, 2);
+	config.interrupt = interrupt;
+	open_pool(3);
+	clock_thaw();
+	threads_run(4, hold_and_renew, NULL);
+	clock_freeze();
+	assert_pool_holds(3);
+	ck_assert_uint_eq(stats().retirements[WEIR_REASON_REVOKED], (unsigned)interrupts);
 	close_pool();
-}
-
-TEST(the_timeouts_of_a_claim_and_of_shutdown_name_the_oldest_holder)
-{
-	struct weir_lease leases[2];
-	char thread[16];
-
-	snprintf(thread, sizeof(thread), "%d", gettid());
-	config.hold_limit = weir_minutes(5);
-	open_pool(2);
-	leases[0] = claim_for((weir_duration){0}, "leak.c:12");
-	clock_run_for(weir_seconds(41));
-	leases[1] = claim_for((weir_duration){0}, "innocent.c:3");
-	assert_fails(claim_in_vain(weir_seconds(1.1)), -ETIMEDOUT, "leak.c:12");
-	assert_contains(weir_error_message(), "42 s");
-	assert_contains(weir_error_message(), thread);
-	assert_fails(weir_pool_shutdown(pool, NO_WAIT), -ETIMEDOUT, "leak.c:12");
-	release_many(leases, 2);
-	close_pool();
-}
-
-TEST(a_holder_is_described_as_snprintf_would)
-{
-	struct weir_holder holder = {.site = "a.c:1", .thread = 77, .age = weir_seconds(3)};
-	char text[200], little[6];
-	const int length = weir_holder_describe(&holder, text, sizeof(text));
-
-	ck_assert_int_eq(length, (int)strlen(text));
-	assert_contains(text, "a.c:1");
-	assert_contains(text, "77");
-	assert_contains(text, "3 s");
-	ck_assert_int_eq(weir_holder_describe(&holder, NULL, 0), length);
-	ck_assert_int_eq(weir_holder_describe(&holder, little, sizeof(little)), length);
-	ck_assert_uint_eq(strlen(little), 5);
-	holder.site = NULL;
-	holder.caller = (const void *)0x1234;
-	ck_assert_int_gt(weir_holder_describe(&holder, text, sizeof(text)), 0);
-	assert_contains(text, "0x1234");
 }

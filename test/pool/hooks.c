@@ -363,3 +363,62 @@ TEST(no_callback_runs_under_a_lock_of_the_pools)
 	clock_run_for(weir_seconds(31));
 	close_pool();
 }
+
+TEST_COLD_AND_WARM(an_object_that_is_leaving_anyway_is_not_reset)
+{
+	struct weir_lease lease;
+	size_t releases;
+
+	config.reset = reset;
+	config.max_claims = 10 * WARM_UP_CLAIMS;
+	open_pool(1);
+	releases = warm_up_if(variant);
+	lease = claim();
+	assert_ok(weir_pool_expire_all(pool));
+	release(&lease);
+	ck_assert_uint_eq(resets, releases);
+	ck_assert_uint_eq(use_once(), 2);
+	close_pool();
+}
+
+TEST_COLD_AND_WARM(the_callers_objects_are_reset_even_at_a_discard_and_after_shutdown)
+{
+	struct test_object objects[2] = {0};
+	struct weir_lease leases[2];
+	size_t releases;
+
+	config = (struct weir_pool_config){.context = &allocator,
+					   .objects = (void *[]){&objects[0], &objects[1]},
+					   .reset = reset};
+	open_pool(2);
+	releases = warm_up_if(variant);
+	claim_many(leases, 2);
+	assert_ok(weir_discard(&leases[0]));
+	assert_fails(weir_pool_shutdown(pool, NO_WAIT), -ETIMEDOUT, "");
+	release(&leases[1]);
+	close_pool();
+	ck_assert_uint_eq(resets, releases + 2);
+}
+
+static bool check_for_a_second(void *context, void *object)
+{
+	(void)context, (void)object;
+	clock_sleep(weir_seconds(1));
+	return true;
+}
+
+TEST(slow_checks_of_many_bad_objects_end_at_the_claims_deadline)
+{
+	struct claimer waiter = {0};
+
+	config.is_broken = check_for_a_second;
+	open_pool(10);
+	gate_close(&allocator.allocating);
+	claimer_start(&waiter, weir_ms(1500));
+	clock_run_for(weir_seconds(2));
+	assert_fails(claimer_finish(&waiter), -ETIMEDOUT, "");
+	ck_assert_uint_eq(stats().retirements[WEIR_REASON_BROKEN], 2);
+	allocator.fail_with = -EIO;
+	gate_open(&allocator.allocating);
+	close_pool();
+}

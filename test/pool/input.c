@@ -22,11 +22,6 @@ static bool judge_holder(void *context, const struct weir_holder *holder)
 	return context == holder;
 }
 
-static void ignore_holder(void *context, const struct weir_holder *holder)
-{
-	(void)context, (void)holder;
-}
-
 static void ignore(void *user)
 {
 	(void)user;
@@ -112,6 +107,9 @@ TEST(a_null_pool_is_refused)
 	assert_null_is_refused(weir_pool_force_shutdown(NULL, NO_WAIT), "pool");
 	assert_null_is_refused(weir_pool_destroy(NULL, NO_WAIT), "pool");
 	ck_assert_uint_eq(weir_pool_get_target_size(NULL), 0);
+	ck_assert_str_eq(weir_pool_get_name(NULL), "");
+	ck_assert(!weir_slot_object(NULL) && !weir_slot_user(NULL) && !weir_slot_claims(NULL));
+	ck_assert(!weir_slot_age(NULL).ns && !weir_slot_idle(NULL).ns);
 }
 
 TEST_COLD_AND_WARM(any_other_null_argument_is_refused_and_nothing_is_lost)
@@ -186,7 +184,7 @@ TEST(pools_without_a_name_are_numbered)
 	struct weir_pool *second;
 
 	open_pool(1);
-	assert_ok(weir_pool_create(&second, &(struct weir_pool_config){BLOCKS}));
+	assert_ok(weir_pool_create(&second, &(struct weir_pool_config){BLOCKS, .name = ""}));
 	ck_assert_str_eq(weir_pool_get_name(pool), "pool-1");
 	ck_assert_str_eq(weir_pool_get_name(second), "pool-2");
 	assert_ok(weir_pool_destroy(second, HANG_GUARD));

@@ -224,12 +224,6 @@ TEST(a_failed_reset_is_heard_but_a_verdict_is_no_failure)
 	close_pool();
 }
 
-static bool revoke_any(void *context, const struct weir_holder *holder)
-{
-	(void)context, (void)holder;
-	return true;
-}
-
 TEST(an_overdue_and_revoked_lease_is_heard_with_its_holder)
 {
 	const struct weir_claim_options options = {
@@ -409,4 +403,38 @@ TEST(a_slow_listener_does_not_hold_up_the_pools_strand)
 	wait_until(has_run);
 	gate_open(&diary.gate);
 	close_pool();
+}
+
+static uintptr_t next_user;
+
+static void expect_in_order(void *context, const struct weir_event *event)
+{
+	gate_pass(context);
+	if ((uintptr_t)event->user != next_user++)
+		ck_abort_msg("event %zu came out of turn", (size_t)(uintptr_t)event->user);
+}
+
+TEST(a_backlog_that_never_runs_dry_keeps_its_order)
+{
+	static struct gate gate = {.closed = true};
+	const struct weir_listener listener = {expect_in_order, &gate,
+					       WEIR_EVENT_BIT(WEIR_EVENT_GRANTED)};
+	struct weir_lease lease;
+
+	config.max_pending_events = 1000;
+	config.listeners = &listener;
+	config.listener_count = 1;
+	open_pool(1);
+	for (uintptr_t i = 0; i < 5000; i++) {
+		assert_ok(weir_claim_with(pool, NO_WAIT,
+					  &(struct weir_claim_options){.user = (void *)i}, &lease));
+		release(&lease);
+		if (i > 400 && i % 100 == 0) {
+			gate_admit(&gate, 100);
+			settle();
+		}
+	}
+	gate_open(&gate);
+	close_pool();
+	ck_assert_uint_eq(next_user, 5000);
 }

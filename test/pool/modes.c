@@ -111,6 +111,7 @@ TEST(the_callers_objects_cannot_be_outgrown_or_expired)
 	config = (struct weir_pool_config){.objects = addresses};
 	open_pool(3);
 	assert_fails(weir_pool_set_target_size(pool, 4), -EINVAL, "objects");
+	assert_ok(weir_pool_set_target_size(pool, 3));
 	assert_fails(weir_pool_expire_all(pool), -EINVAL, "objects");
 	assert_pool_holds(3);
 	close_pool();
@@ -118,7 +119,7 @@ TEST(the_callers_objects_cannot_be_outgrown_or_expired)
 
 TEST(a_pool_of_many_objects_lends_every_one_and_finds_the_last)
 {
-	static struct weir_lease leases[20000];
+	static struct weir_lease leases[70000];
 	const void *last;
 
 	config = (struct weir_pool_config){.object_size = 8, .object_alignment = 8};

@@ -18,11 +18,6 @@ TEST_COLD_AND_WARM(a_release_wakes_a_waiter_at_once)
 	close_pool();
 }
 
-static void release_lease(void *lease)
-{
-	release(lease);
-}
-
 TEST_COLD_AND_WARM(a_release_by_another_thread_wakes_a_waiter_at_once)
 {
 	struct claimer waiter = {0};
@@ -108,17 +103,11 @@ TEST(signals_do_not_move_a_claims_deadline)
 	close_pool();
 }
 
-static bool always(void *context, const struct weir_slot_info *slot)
-{
-	(void)context, (void)slot;
-	return true;
-}
-
 TEST(expired_candidates_do_not_move_a_claims_deadline)
 {
 	struct claimer waiter = {0};
 
-	config.has_expired = always;
+	config.has_expired = expire_any;
 	start_pool(2);
 	claimer_start(&waiter, weir_seconds(1));
 	clock_run_for(weir_ms(900));
