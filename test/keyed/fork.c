@@ -1,4 +1,5 @@
 /* A keyed pool in a forked child. */
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,6 +21,11 @@ static void await_child(pid_t child)
 
 	ck_assert_int_eq(waitpid(child, &status, 0), child);
 	ck_assert_int_eq(status, 0);
+}
+
+static _Noreturn void leave_child(bool passed)
+{
+	exit(passed ? 0 : 1); /* NOLINT(concurrency-mt-unsafe): as a real child would */
 }
 
 static void start_afresh(struct weir_lease *inherited)
@@ -54,7 +60,7 @@ TEST_EACH(a_child_starts_afresh_and_abandons_the_parents_objects, 2)
 			start_afresh(&held);
 		assert_ok(weir_release(&held));
 		assert_ok(weir_keyed_destroy(keyed, HANG_GUARD));
-		_exit(abandoned == 2 && contexts_freed == 1 ? 0 : 1);
+		leave_child(abandoned == 2 && contexts_freed == 1);
 	}
 	await_child(child);
 	assert_ok(weir_release(&held));
@@ -96,4 +102,28 @@ TEST(a_fork_amid_the_making_and_dropping_of_keys_leaves_a_working_child)
 	stop = true;
 	thread_join(thread);
 	assert_ok(weir_keyed_destroy(keyed, HANG_GUARD));
+}
+
+TEST(a_child_that_cannot_start_a_thread_can_try_again_with_any_form_of_claim)
+{
+	struct weir_lease lease;
+	pid_t child;
+
+	each.abandon = abandon;
+	start(1, 0);
+	use("a");
+	settle();
+	child = fork();
+	if (!child) {
+		faults_fail_nth(FAULT_THREAD, 1);
+		assert_fails(weir_keyed_claim_with(keyed, "a", 1, HANG_GUARD, NULL, &lease),
+			     -EAGAIN, "thread");
+		lease = take(claim_later("a"));
+		ck_assert_int_eq(((struct test_object *)lease.object)->process, getpid());
+		assert_ok(weir_release(&lease));
+		finish();
+		leave_child(abandoned == 1);
+	}
+	await_child(child);
+	finish();
 }

@@ -67,7 +67,7 @@ TEST_COLD_AND_WARM(an_object_cached_by_a_thread_that_has_gone_can_be_claimed_wit
 
 TEST(objects_cached_by_many_threads_can_all_be_claimed_without_waiting)
 {
-	struct thread *sleepers[40];
+	struct thread *sleepers[70];
 	int warm = true;
 
 	open_pool(length_of(sleepers));

@@ -190,3 +190,21 @@ TEST(an_async_claim_that_finds_no_memory_to_queue_never_calls_back)
 	close_pool();
 	ck_assert_int_eq(callbacks, accepted);
 }
+
+static void find_the_pool_usable(void *unused)
+{
+	(void)unused;
+	warm_up_if(true);
+}
+
+TEST(a_pool_works_in_a_process_that_has_run_out_of_thread_keys)
+{
+	pthread_key_t key;
+
+	while (pthread_key_create(&key, NULL) == 0)
+		;
+	open_pool(1);
+	thread_join(thread_start(find_the_pool_usable, NULL));
+	assert_pool_holds(1);
+	close_pool();
+}

@@ -41,6 +41,13 @@ static void use_inherited_and_new_pool(void)
 	assert_ok(weir_pool_destroy(inherited, HANG_GUARD));
 }
 
+/* A thousand full exits would take long where each writes coverage data. */
+static void use_pools_and_leave_at_once(void)
+{
+	use_inherited_and_new_pool();
+	_exit(EXIT_SUCCESS);
+}
+
 static atomic_bool should_stop;
 
 /* Keeps every lock and list of Weir's in motion. */
@@ -77,7 +84,7 @@ TEST(each_of_1000_children_forked_under_load_can_use_the_inherited_pool_and_a_ne
 	for (size_t i = 0; i < length_of(threads); i++)
 		threads[i] = thread_start(make_load, NULL);
 	for (int i = 0; i < 1000; i++)
-		in_child(use_inherited_and_new_pool);
+		in_child(use_pools_and_leave_at_once);
 	should_stop = true;
 	for (size_t i = 0; i < length_of(threads); i++)
 		thread_join(threads[i]);
@@ -233,6 +240,7 @@ static void find_objects_out_of_reach(void)
 
 	assert_fails(weir_claim(pool, NO_WAIT, &lease), WEIR_EFORKED, "fork");
 	assert_fails(weir_pool_await_ready(pool, NO_WAIT), WEIR_EFORKED, "fork");
+	assert_fails(weir_claim_with(pool, NO_WAIT, NULL, &lease), WEIR_EFORKED, "fork");
 	release(&inherited[0]);
 	assert_fails(weir_claim(pool, NO_WAIT, &lease), WEIR_EFORKED, "fork");
 	weir_pool_destroy(pool, HANG_GUARD);
@@ -405,6 +413,26 @@ TEST_COLD_AND_WARM(any_call_may_be_a_childs_first)
 	warm_up_if(variant);
 	for (first_call = 0; first_call <= 6; first_call++)
 		in_child(make_first_call);
+	release(&inherited[0]);
+	close_pool();
+}
+
+static void release_after_the_pool_has_gone(void)
+{
+	assert_ok(weir_pool_destroy(pool, HANG_GUARD));
+	assert_ok(weir_pool_create(&pool, &config));
+	assert_ok(weir_discard(&inherited[0]));
+	ck_assert_uint_eq(abandoned, 0);
+	use_own_object();
+	assert_pool_holds(1);
+}
+
+TEST(an_inherited_lease_whose_pool_is_gone_does_not_touch_the_next_pool)
+{
+	config.abandon = abandon;
+	open_pool(1);
+	inherited[0] = claim();
+	in_child(release_after_the_pool_has_gone);
 	release(&inherited[0]);
 	close_pool();
 }

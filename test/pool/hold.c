@@ -339,55 +339,6 @@ TEST(an_object_is_not_deallocated_while_it_is_being_interrupted)
 	close_pool();
 }
 
-static struct gate deliberating = {.closed = true};
-
-static bool revoke_slowly(void *context, const struct weir_holder *holder)
-{
-	(void)context, (void)holder;
-	gate_pass(&deliberating);
-	return true;
-}
-
-TEST_COLD_AND_WARM(a_verdict_that_comes_after_the_release_does_not_revoke_the_next_lease)
-{
-	struct claimer next = {0};
-	struct weir_lease lease;
-
-	config.hold_limit = weir_seconds(1);
-	config.should_revoke = revoke_slowly;
-	config.interrupt = interrupt;
-	open_pool(1);
-	warm_up_if(variant);
-	lease = claim();
-	clock_run_for(weir_seconds(1.1));
-	ck_assert_uint_eq(deliberating.waiting, 1);
-	release(&lease);
-	claimer_start(&next, FOR_EVER);
-	gate_open(&deliberating);
-	settle();
-	ck_assert(!claimer_waits(&next));
-	ck_assert(!weir_lease_is_revoked(&next.lease) && interrupts == 0);
-	ck_assert_uint_eq(claimer_finish_and_release(&next), 1);
-	close_pool();
-}
-
-TEST(an_object_is_not_deallocated_while_a_policy_looks_at_it)
-{
-	struct weir_lease lease;
-
-	config.is_overdue = revoke_slowly;
-	open_pool(1);
-	lease = claim();
-	clock_run_for(weir_seconds(1.1));
-	ck_assert_uint_eq(deliberating.waiting, 1);
-	assert_ok(weir_discard(&lease));
-	settle();
-	ck_assert_uint_eq(allocator.deallocated, 0);
-	gate_open(&deliberating);
-	ck_assert_uint_eq(use_once(), 2);
-	close_pool();
-}
-
 static struct weir_lease watched;
 
 static void renew_once(void *user, const struct weir_holder *holder)

@@ -1,4 +1,5 @@
 /* Finding a leak: the list of holders, and the holder in a timeout's message. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -113,6 +114,9 @@ TEST(a_holder_is_described_as_snprintf_would)
 	holder.caller = (const void *)0x1234;
 	ck_assert_int_gt(weir_holder_describe(&holder, text, sizeof(text)), 0);
 	assert_contains(text, "0x1234");
+	holder.caller = (const char *)dlsym(RTLD_DEFAULT, "getpagesize") + 1;
+	ck_assert_int_gt(weir_holder_describe(&holder, text, sizeof(text)), 0);
+	assert_contains(text, "getpagesize in libc.so");
 	holder.revoked = true;
 	ck_assert_int_gt(weir_holder_describe(&holder, text, sizeof(text)), 0);
 	assert_contains(text, "revoked");

@@ -422,3 +422,68 @@ TEST(slow_checks_of_many_bad_objects_end_at_the_claims_deadline)
 	gate_open(&allocator.allocating);
 	close_pool();
 }
+
+static void discard_lease(void *lease)
+{
+	assert_ok(weir_discard(lease));
+}
+
+/* By a release and by a discard. */
+TEST_EACH(another_thread_may_end_a_biased_lease_in_a_pool_with_checks, 2)
+{
+	struct weir_lease lease, copy;
+
+	config.is_broken = is_broken;
+	config.max_claims = variant ? 2 * WARM_UP_CLAIMS : 0;
+	open_pool(1);
+	warm_up_if(true);
+	lease = copy = claim();
+	thread_join(thread_start(variant ? discard_lease : release_lease, &lease));
+	assert_fails(weir_release(&copy), -ESTALE, "");
+	ck_assert_uint_eq(use_once(), variant ? 2 : 1);
+	close_pool();
+}
+
+/* Cold and warm, without a reset and with one. */
+TEST_EACH(a_bad_object_is_replaced_within_the_claim_that_finds_it, 4)
+{
+	struct weir_lease lease;
+
+	config.is_broken = is_broken;
+	config.reset = variant / 2 ? reset : NULL;
+	open_pool(1);
+	warm_up_if(variant % 2);
+	use_once();
+	broken_serial = 1;
+	ck_assert_uint_eq(use_once(), 2);
+	warm_up_if(variant % 2);
+	broken_serial = 2;
+	assert_ok(weir_claim_with(pool, HANG_GUARD, NULL, &lease));
+	ck_assert_uint_eq(serial_of(&lease), 3);
+	release(&lease);
+	close_pool();
+}
+
+/* On the holder's thread, and on another. */
+TEST_EACH(a_discard_of_one_of_the_callers_objects_is_a_release_in_every_respect, 2)
+{
+	struct test_object object = {0};
+	struct claimer waiter = {0};
+	struct weir_lease lease;
+
+	config = (struct weir_pool_config){
+		.context = &allocator, .objects = (void *[]){&object}, .reset = reset};
+	open_pool(1);
+	warm_up_if(true);
+	lease = claim();
+	if (variant) {
+		thread_join(thread_start(discard_lease, &lease));
+		claimer_start(&waiter, FOR_EVER);
+	} else {
+		claimer_start(&waiter, FOR_EVER);
+		discard_lease(&lease);
+	}
+	claimer_finish_and_release(&waiter);
+	ck_assert_int_eq(object.value, WARM_UP_CLAIMS + 2);
+	close_pool();
+}

@@ -438,3 +438,21 @@ TEST(a_backlog_that_never_runs_dry_keeps_its_order)
 	close_pool();
 	ck_assert_uint_eq(next_user, 5000);
 }
+
+TEST_COLD_AND_WARM(a_future_whose_lease_nobody_took_is_heard_as_a_grant_and_a_release)
+{
+	struct weir_future *future;
+	struct weir_lease lease;
+
+	open_and_listen(0);
+	warm_up_if(variant);
+	catch_up(&diary);
+	diary.story[0] = '\0';
+	assert_ok(weir_claim_future(pool, NO_WAIT, NULL, &future));
+	weir_future_free(future);
+	assert_heard("requested granted released");
+	lease = claim();
+	assert_ok(weir_discard(&lease));
+	assert_heard("requested granted released retired created");
+	close_pool();
+}

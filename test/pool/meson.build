@@ -12,6 +12,7 @@ groups = [
   'input',
   'listeners',
   'modes',
+  'policy',
   'shutdown',
   'size',
   'stats',
