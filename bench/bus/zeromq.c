@@ -15,8 +15,8 @@
 #define MOST_THREADS 4
 #define QUEUE_MESSAGES 4096
 #define QUEUE_BYTES (16 << 20)
-/* Each socket takes a descriptor. */
 #define MOST_SOCKETS 10000
+#define SPARE_DESCRIPTORS 100
 
 struct sockets {
 	struct bus_rig *rig;
@@ -171,9 +171,14 @@ static void close_sockets(struct bus_rig *rig)
 	free(sockets);
 }
 
+/* Each socket takes a descriptor. */
 static bool has_few_enough_sockets(const struct bench_workload *workload)
 {
-	return workload->defaults.size <= MOST_SOCKETS;
+	const size_t sockets = workload->defaults.size;
+	struct rlimit limit;
+
+	return sockets <= MOST_SOCKETS && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+	       sockets + SPARE_DESCRIPTORS <= limit.rlim_max;
 }
 
 static const struct bench_contender contenders[] = {{

@@ -1,5 +1,5 @@
 /*
- * A pool that has no idle buffer starts to make one, and this once the caller
+ * A pool that has no idle buffer starts to make one, and meanwhile the caller
  * uses malloc(). So the pools grow to what the traffic needs, and a subscriber
  * that sits on its buffers cannot make anyone else wait for one.
  */
@@ -70,17 +70,31 @@ static void give_back(struct weir_ref *ref)
 		free(buffer);
 }
 
-/* Finding none is no failure of the user's call, and must not replace its latest. */
-static struct weir_lease claim_if_idle(struct weir_pool *pool)
-{
-	struct weir_error_scope scope;
+struct request {
+	struct weir_pool *pool;
 	struct weir_lease lease;
+};
+
+/* Finding none is no failure of the user's call, and must not replace its latest. */
+static bool try_claim(void *subject)
+{
+	struct request *request = subject;
+	struct weir_error_scope scope;
 	int error;
 
 	weir__error_scope_enter(&scope);
-	error = weir_claim(pool, (weir_duration){0}, &lease);
+	error = weir_claim(request->pool, (weir_duration){0}, &request->lease);
 	weir__error_scope_leave(&scope, error);
-	return lease;
+	return !error;
+}
+
+/* A claim that fails costs many times a malloc(), so a pool that keeps failing is asked less. */
+static struct weir_lease claim_if_idle(struct weir_buffer_class *class)
+{
+	struct request request = {.pool = class->pool};
+
+	weir__spin(&class->luck, 1, try_claim, &request);
+	return request.lease;
 }
 
 struct weir_buffer *weir__buffer_get(struct weir_buffer_pools *pools, size_t size)
@@ -91,7 +105,7 @@ struct weir_buffer *weir__buffer_get(struct weir_buffer_pools *pools, size_t siz
 	for (size_t i = 0; i < WEIR_BUFFER_CLASSES; i++) {
 		if (size <= pools->classes[i].capacity) {
 			size = pools->classes[i].capacity;
-			lease = claim_if_idle(pools->classes[i].pool);
+			lease = claim_if_idle(&pools->classes[i]);
 			break;
 		}
 	}

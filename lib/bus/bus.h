@@ -38,8 +38,8 @@ struct weir_bus {
 	size_t max_message_size;
 	unsigned forks;
 	atomic_bool closed;
-	struct weir_buffer_pools buffers;
 	char name[WEIR_BUS_MAX_TAG + 1];
+	struct weir_buffer_pools buffers;
 
 	struct weir_crew crew;
 

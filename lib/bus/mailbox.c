@@ -14,9 +14,14 @@
 /* How long a publisher holds out for a half-empty mailbox, before it settles for any room. */
 #define PATIENCE WEIR_MILLISECOND
 
-/* With fewer waiting than this, a worker that is keeping up spins for more to gather. */
-#define WORTHWHILE_BATCH 64
-#define GATHERING_TRIES 100
+/*
+ * Each turn costs the publisher several cache misses. So a worker that is back at
+ * a mailbox this soon, for less than a worthwhile batch, first spins once for
+ * more to gather. That counts as paying if a few come.
+ */
+#define GATHERING_TIME (25 * WEIR_MICROSECOND)
+#define A_FEW 4
+#define WORTHWHILE_BATCH 256
 
 #define CALLS_PER_CLOCK_READ 8
 
@@ -191,18 +196,17 @@ struct gathering {
 static bool has_gathered(void *subject)
 {
 	struct gathering *gathering = subject;
-	const struct weir_mailbox *mailbox = gathering->mailbox;
 
-	return ++gathering->tries == GATHERING_TRIES &&
-	       peek(&mailbox->stored) - peek(&mailbox->taken) >= 4;
+	return ++gathering->tries == WEIR_SPIN_TRIES &&
+	       peek(&gathering->mailbox->stored) - gathering->mailbox->gathers_from >= A_FEW;
 }
 
 static bool begin_turn(struct weir_mailbox *mailbox)
 {
 	bool begins;
 
-	if (mailbox->is_streaming)
-		weir__spin(&mailbox->gathering, GATHERING_TRIES, has_gathered,
+	if (mailbox->gathers_until && weir__clock_now() < mailbox->gathers_until)
+		weir__spin(&mailbox->gathering, WEIR_SPIN_TRIES, has_gathered,
 			   &(struct gathering){.mailbox = mailbox});
 	weir__lock(&mailbox->lock);
 	begins = !weir__mailbox_has_ended(mailbox);
@@ -223,7 +227,10 @@ static enum weir_turn_outcome end_turn(struct weir_mailbox *mailbox)
 	const bool has_ended = weir__mailbox_has_ended(mailbox);
 
 	mailbox->running = false;
-	mailbox->is_streaming = !has_ended && depth && depth < WORTHWHILE_BATCH;
+	mailbox->gathers_from = peek(&mailbox->stored);
+	mailbox->gathers_until = 0;
+	if (!has_ended && depth && depth < WORTHWHILE_BATCH && depth < mailbox->capacity / 2)
+		mailbox->gathers_until = weir__clock_now() + GATHERING_TIME;
 	if (has_ended && was_running)
 		return WEIR_TURN_CUT_SHORT;
 	if (!has_ended && depth)

@@ -49,13 +49,13 @@ struct weir_mailbox {
 	atomic_bool ended;	  /* set under the lock */
 	_Atomic uint64_t ring_at; /* publishers want `room` rung when `taken` gets here */
 	struct weir_bell room;
-	struct weir_spin room_spin;
 
 	/* The worker's. */
 	alignas(WEIR_CACHE_LINE) struct weir_queue batch;
 	_Atomic uint64_t taken;
 	_Atomic uint64_t taken_bytes;
-	bool is_streaming; /* the last turn ended with a few more waiting */
+	uint64_t gathers_from; /* `stored`, when the last turn ended */
+	int64_t gathers_until; /* zero unless the last turn ended with a few more waiting */
 	struct weir_spin gathering;
 	struct weir_mailbox *next_scheduled;
 };

@@ -27,6 +27,8 @@ void weir__queue_extend(struct weir_queue *queue, struct weir_buffer *buffer)
 	else
 		queue->first = buffer;
 	queue->last = buffer;
+	if (buffer->capacity > WEIR_PREFETCH_DISTANCE)
+		weir__queue_prefetch(queue, 0, WEIR_PREFETCH_DISTANCE);
 }
 
 bool weir__queue_advance(struct weir_queue *queue)

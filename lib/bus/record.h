@@ -108,15 +108,25 @@ static inline bool weir__queue_fits(const struct weir_queue *queue, size_t recor
 /* Takes over the reference to an empty buffer, in which the next records go. */
 void weir__queue_extend(struct weir_queue *queue, struct weir_buffer *buffer);
 
+/*
+ * A worker's core read the buffer last, and an unlock waits for every store before
+ * it. So ask for each line well before it is written.
+ */
 #define WEIR_PREFETCH_DISTANCE 512
 
-static inline void weir__prefetch_to_write(const char *address)
+static inline void weir__queue_prefetch(const struct weir_queue *queue, size_t from, size_t size)
 {
+	const struct weir_buffer *buffer = queue->last;
+
+	for (size_t at = from; at < from + size && at < buffer->capacity; at += WEIR_CACHE_LINE) {
 #ifdef __x86_64__
-	__asm__("prefetchw %0" : : "m"(*address));
+		/* The builtin asks only to read, unless the whole build assumes this instruction.
+		 */
+		__asm__ volatile("prefetchw %0" : : "m"(buffer->bytes[at]));
 #else
-	__builtin_prefetch(address, 1);
+		__builtin_prefetch(&buffer->bytes[at], 1);
 #endif
+	}
 }
 
 /* The record must fit. */
@@ -125,8 +135,8 @@ weir__queue_push(struct weir_queue *queue, const struct weir_parcel *parcel, con
 {
 	struct weir_record *record = (void *)(queue->last->bytes + queue->last->used);
 
-	weir__prefetch_to_write((char *)record + WEIR_PREFETCH_DISTANCE);
-	weir__prefetch_to_write((char *)record + WEIR_PREFETCH_DISTANCE + WEIR_CACHE_LINE);
+	weir__queue_prefetch(queue, queue->last->used + WEIR_PREFETCH_DISTANCE,
+			     parcel->record_size);
 	queue->last->used += parcel->record_size;
 	record->tag = tag;
 	record->body_size = (uint32_t)parcel->message->size;

@@ -22,8 +22,12 @@ endif
 
 # The harness fails if a contender loses or repeats a message. Sanitizers cannot see into ZeroMQ.
 if is_variable('weir_bench')
-  test('bus/workloads', weir_bench,
-       args: ['bus-one', 'bus-four', 'bus-idle', 'bus-publishers', 'bus-tags', 'bus-large',
-              'bus-many', '--rounds=1', '--duration=20ms'],
-       suite: ['bus', 'once'], kwargs: test_defaults)
+  workloads = {
+    'few': ['bus-one', 'bus-four', 'bus-idle', 'bus-publishers', 'bus-tags', 'bus-large'],
+    'many': ['bus-many', '--size=100'],
+  }
+  foreach name, arguments : workloads
+    test('bus/workloads-' + name, weir_bench, args: arguments + ['--rounds=1', '--duration=20ms'],
+         suite: ['bus', 'once'], kwargs: test_defaults)
+  endforeach
 endif
