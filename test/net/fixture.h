@@ -30,7 +30,7 @@ void start(int kind);
 void destroy_pool(void);
 void finish(void);
 
-/* "db.test" is 127.0.0.1, "two.test" is 127.0.0.2 and then that, and no other name exists. */
+/* Names that start with "db.test" are 127.0.0.1. "two.test" is 127.0.0.2, and then that. */
 int resolve_test_names(void *context, const char *host, struct sockaddr_storage *found,
 		       size_t capacity);
 extern atomic_size_t resolutions;

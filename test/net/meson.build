@@ -12,7 +12,12 @@ net_test_support = declare_dependency(link_with: net_support_library,
                                       dependencies: [test_support, openssl])
 
 groups = [
+  'address',
+  'connect',
+  'features',
   'health',
+  'io',
+  'tls',
 ]
 
 sources = ['fixture.c']
@@ -23,3 +28,8 @@ program = executable('test-net', sources, dependencies: net_test_support)
 foreach group : groups
   test('net/' + group, program, args: group, suite: 'net', kwargs: test_defaults)
 endforeach
+
+if not is_sanitized
+  program = executable('test-net-fork', 'fixture.c', 'fork.c', dependencies: net_test_support)
+  test('net/fork', program, suite: ['net', 'once'], kwargs: test_defaults)
+endif
