@@ -142,7 +142,8 @@ static bool try_cancel(struct weir_future *future)
 		return false;
 	/* The cancellation succeeds, so the failure is the future's and not this thread's. */
 	weir__error_scope_enter(&scope);
-	weir__future_complete(future, weir_fail(-ECANCELED, "the operation was cancelled"));
+	if (!future->kind->completes_cancelled)
+		weir__future_complete(future, weir_fail(-ECANCELED, "the operation was cancelled"));
 	future->kind->on_cancel(future);
 	weir__error_scope_leave(&scope, 0);
 	return true;

@@ -16,6 +16,8 @@
 struct weir_future_kind {
 	/* A cancellation has won and completed the future: stop the operation. */
 	void (*on_cancel)(struct weir_future *future);
+	/* Instead, the cancellation has only decided it: on_cancel sees to the completion. */
+	bool completes_cancelled;
 	/* Calls the user's callback, on the strand, with the thread's error set to match. */
 	void (*deliver)(struct weir_future *future, int result);
 	/* The last reference has gone: give back an untaken result, and free the memory. */

@@ -114,23 +114,30 @@ int weir__threads_acquire(void)
 	return error;
 }
 
-/* Under the lock. True if the timer thread has stopped, false if a new user keeps it going. */
-static bool await_stop(void)
+/* Under the lock. False if a new user keeps the timer thread going, or it is slow to stop. */
+static bool await_stop(int64_t deadline)
 {
 	struct joiner joiner = {0};
 
 	threads.joiner = &joiner;
-	while (!joiner.answered) {
+	for (bool in_time = true; in_time && !joiner.answered;) {
 		const uint32_t heard = weir__bell_listen(&threads.changed);
 
 		pthread_mutex_unlock(&threads.lock);
-		weir__bell_wait(&threads.changed, heard, WEIR_NEVER);
+		in_time = weir__bell_wait(&threads.changed, heard, deadline);
 		pthread_mutex_lock(&threads.lock);
 	}
+	if (!joiner.answered)
+		threads.joiner = NULL;
 	return joiner.must_join;
 }
 
 void weir__threads_release(void)
+{
+	weir__threads_release_by(WEIR_NEVER);
+}
+
+void weir__threads_release_by(int64_t deadline)
 {
 	bool must_join = false;
 	pthread_t timer;
@@ -139,7 +146,7 @@ void weir__threads_release(void)
 	timer = threads.timer;
 	if (--threads.users == 0) {
 		weir__timer_wake();
-		must_join = !weir__on_worker() && !weir__on_timer_thread() && await_stop();
+		must_join = !weir__on_worker() && !weir__on_timer_thread() && await_stop(deadline);
 	}
 	pthread_mutex_unlock(&threads.lock);
 	if (must_join)

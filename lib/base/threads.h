@@ -15,6 +15,9 @@
 WEIR_PRIVATE int weir__threads_acquire(void);
 WEIR_PRIVATE void weir__threads_release(void);
 
+/* The same, for a call with a timeout: a user's thread-local destructor can hold a worker up. */
+WEIR_PRIVATE void weir__threads_release_by(int64_t deadline);
+
 /* Starts a joinable thread with every signal blocked. `name` has at most 15 bytes. */
 WEIR_PRIVATE int weir__thread_start(pthread_t *thread, const char *name,
 				    void *(*body)(void *argument), void *argument);

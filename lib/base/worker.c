@@ -172,11 +172,11 @@ static bool start_worker(void)
 /* Spares the last destroy a whole RETRY_PAUSE for a thread that is all but gone. */
 static int join_briefly(pthread_t thread)
 {
-	struct timespec until;
+	const int64_t end = weir__clock_read(CLOCK_REALTIME) + WEIR_MILLISECOND;
 
-	clock_gettime(CLOCK_REALTIME, &until);
-	until.tv_sec++;
-	return pthread_timedjoin_np(thread, NULL, &until);
+	return pthread_timedjoin_np(
+		thread, NULL,
+		&(struct timespec){.tv_sec = end / WEIR_SECOND, .tv_nsec = end % WEIR_SECOND});
 }
 
 /* A user's thread-local destructor may be slow, and must not hold up anyone's timers. */
@@ -219,7 +219,10 @@ bool weir__workers_manage(bool dismiss)
 	else if (dismiss)
 		dismiss_idle();
 	join_exited(dismiss);
-	must_retry |= !LIST_EMPTY(&workers.exited);
+	if (dismiss && !LIST_EMPTY(&workers.exited))
+		weir__timer_wake(); /* the brief joins are the pause */
+	else
+		must_retry |= !LIST_EMPTY(&workers.exited);
 	all_gone = !workers.unjoined && !has_tasks();
 	pthread_mutex_unlock(&workers.lock);
 	if (must_retry)

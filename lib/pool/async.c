@@ -1,8 +1,13 @@
 /*
  * Claims that end in a future or a callback. They wait in the same queue as the
  * others, and take the same steps, on the pool's `grants` strand instead of a
- * thread of their own. A cancellation that loses the queue's CAS to a grant can
- * still win the future: the step then gives the object back.
+ * thread of their own.
+ *
+ * A cancellation or a timeout can cut a claim short from outside, even after a
+ * grant: the next step then gives the object back. The pool's checks get the
+ * claim's user pointer, so a step that is running completes the future itself,
+ * and a later step runs no check. `phase` settles which; its operations are
+ * seq_cst, and pair with each other.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -13,12 +18,20 @@
 #include "pool/claim.h"
 #include "pool/supply.h"
 
+enum phase {
+	PHASE_RESTING,
+	PHASE_STEPPING,
+	PHASE_CUT_SHORT
+};
+
 struct request {
 	struct weir_future future;
 	struct claim claim;
 	struct weir_claim_options options;
 	weir_claim_callback *callback;
 	struct weir_timer timer;
+	atomic_uint phase;
+	int failure; /* why it was cut short */
 	struct weir_lease lease;
 	atomic_bool lease_was_taken;
 };
@@ -36,13 +49,30 @@ static bool take_lease(struct request *request, struct weir_lease *lease)
 	return true;
 }
 
-/* The pool may have ended by now: both calls keep to the header's lasting part. */
-static void withdraw(struct weir_future *future)
+/* For whoever has decided the future. It drops the reference that enqueue() took for this. */
+static void complete_queued(struct request *request, int result)
 {
-	const struct claim *claim = &request_of(future)->claim;
+	if (result)
+		weir__claim_fail(&request->claim, result);
+	weir__future_complete(&request->future, result);
+	weir__ref_drop(&request->claim.pool->ref);
+}
 
-	weir__queue_end(claim->pool, &claim->place, -ECANCELED);
+/* For whoever has decided the future. The queue is in the header's lasting part. */
+static void cut_short(struct request *request, int failure)
+{
+	const struct claim *claim = &request->claim;
+
+	request->failure = failure;
+	weir__queue_end(claim->pool, &claim->place, failure);
+	if (atomic_exchange(&request->phase, PHASE_CUT_SHORT) != PHASE_STEPPING)
+		complete_queued(request, failure);
 	weir__queue_wake(claim->pool, &claim->place);
+}
+
+static void cancel(struct weir_future *future)
+{
+	cut_short(request_of(future), -ECANCELED);
 }
 
 static void call_back(struct weir_future *future, int result)
@@ -68,34 +98,67 @@ static void destroy(struct weir_future *future)
 }
 
 static const struct weir_future_kind claim_kind = {
-	.on_cancel = withdraw,
+	.on_cancel = cancel,
+	.completes_cancelled = true,
 	.deliver = call_back,
 	.destroy = destroy,
 };
 
-static void complete(struct request *request, int result)
+static void look_again(struct weir_timer *timer)
 {
-	struct claim *claim = &request->claim;
-	const bool is_wanted = weir__future_decide(&request->future);
+	struct request *request = container_of(timer, struct request, timer);
+	const struct claim *claim = &request->claim;
+	const bool is_early = weir__clock_now() < claim->deadline;
 
-	if (!result && is_wanted) {
-		weir__claim_lend(claim, &request->lease);
+	if (is_early)
+		weir__timer_arm(timer, claim->deadline);
+	/* The strand may be in another claim's slow check, which must not move this deadline. */
+	if (!is_early && pool_mode(claim->pool) & MODE_CHECKS &&
+	    atomic_load(&request->phase) == PHASE_RESTING && weir__future_decide(&request->future))
+		cut_short(request, -ETIMEDOUT);
+	else
+		weir__queue_wake(claim->pool, &claim->place);
+}
+
+static bool change_phase(struct request *request, unsigned from, enum phase to)
+{
+	return atomic_compare_exchange_strong(&request->phase, &from, to);
+}
+
+/* Gives back whatever the step that returned `result` has left the claim with. */
+static void clean_up(struct claim *claim, int result)
+{
+	if (result == CLAIM_PENDING) {
+		weir__claim_withdraw(claim);
 	} else if (!result) {
 		if (claim->grip.entry)
 			weir__bias_give_up(&claim->grip, false);
 		weir__supply_offer(claim->grip.slot);
 	}
-	if (claim->has_slowed)
-		weir__claim_conclude(claim, is_wanted ? result : -ECANCELED);
-	if (is_wanted)
-		weir__future_complete(&request->future, result);
 }
 
-static void look_again(struct weir_timer *timer)
+/* True if the claim is over. */
+static bool take_step(struct request *request)
 {
-	const struct claim *claim = &container_of(timer, struct request, timer)->claim;
+	struct claim *claim = &request->claim;
+	const int result = weir__claim_advance(claim);
+	bool was_cut_short;
 
-	weir__queue_wake(claim->pool, &claim->place);
+	if (result != CLAIM_PENDING && weir__future_decide(&request->future)) {
+		if (!result)
+			weir__claim_lend(claim, &request->lease);
+		complete_queued(request, result);
+		return true;
+	}
+	was_cut_short = !change_phase(request, PHASE_STEPPING, PHASE_RESTING);
+	if (!was_cut_short && result == CLAIM_PENDING) {
+		weir__timer_arm(&request->timer, claim->look_again_at);
+		return false;
+	}
+	clean_up(claim, result);
+	if (was_cut_short)
+		complete_queued(request, request->failure);
+	return true;
 }
 
 void weir__request_step(struct weir_task *task)
@@ -103,22 +166,17 @@ void weir__request_step(struct weir_task *task)
 	struct waiter *waiter = container_of(task, struct waiter, step);
 	/* Acquire: pairs with enqueue(). */
 	struct request *request = atomic_load_explicit(&waiter->request, memory_order_acquire);
-	int result;
 
 	if (!request)
 		return;
-	result = weir__claim_advance(&request->claim);
-	/* It may have been cancelled between a grant that was no good and its return to the queue.
-	 */
-	if (result == CLAIM_PENDING && weir__future_is_decided(&request->future)) {
-		withdraw(&request->future);
-	} else if (result == CLAIM_PENDING) {
-		weir__timer_arm(&request->timer, request->claim.look_again_at);
-	} else {
-		weir__timer_cancel(&request->timer);
-		complete(request, result);
-		weir__ref_drop(&request->future.ref);
+	if (!change_phase(request, PHASE_RESTING, PHASE_STEPPING)) {
+		clean_up(&request->claim, CLAIM_PENDING);
+	} else if (!take_step(request)) {
+		return;
 	}
+	weir__timer_cancel(&request->timer);
+	weir__ref_drop(&request->claim.pool->ref);
+	weir__ref_drop(&request->future.ref);
 }
 
 static int enqueue(struct request *request)
@@ -130,7 +188,9 @@ static int enqueue(struct request *request)
 	result = weir__claim_enqueue(claim, WAITER_ASYNC);
 	if (result != CLAIM_PENDING)
 		return result;
-	weir__ref_take(&request->future.ref);
+	weir__ref_take(&request->future.ref); /* for the steps */
+	weir__ref_take(&claim->pool->ref);    /* for whoever completes the future */
+	weir__timer_arm(&request->timer, claim->deadline);
 	/* Release: pairs with weir__request_step(), which has the claim to itself from here on. */
 	atomic_store_explicit(&claim->place.waiter->request, request, memory_order_release);
 	weir__queue_wake(claim->pool, &claim->place);
@@ -139,16 +199,23 @@ static int enqueue(struct request *request)
 
 static int start(struct request *request)
 {
-	const int result = weir__claim_search(&request->claim) ? 0 : enqueue(request);
+	struct claim *claim = &request->claim;
+	const int result =
+		weir__claim_take(claim) && weir__claim_examine(claim) ? 0 : enqueue(request);
 	struct weir_error_scope scope;
 
 	if (result == CLAIM_PENDING)
 		return 0;
 	if (result && result != -ETIMEDOUT)
-		return weir__claim_conclude(&request->claim, result);
+		return weir__claim_conclude(claim, result);
 	/* The call succeeds, so a timeout is the future's failure and not this thread's. */
 	weir__error_scope_enter(&scope);
-	complete(request, result);
+	if (!result)
+		weir__claim_lend(claim, &request->lease);
+	if (claim->has_slowed)
+		weir__claim_conclude(claim, result);
+	/* Nobody else has had the future yet, so there is no race to decide. */
+	weir__future_complete(&request->future, result);
 	weir__error_scope_leave(&scope, 0);
 	return 0;
 }
@@ -179,6 +246,7 @@ int weir_claim_async_sized(struct weir_pool *pool, weir_duration timeout,
 	request->timer = (struct weir_timer){.fire = look_again};
 	request->lease = (struct weir_lease){0};
 	atomic_init(&request->lease_was_taken, false);
+	atomic_init(&request->phase, PHASE_RESTING);
 	weir__future_init(&request->future, &claim_kind, callback ? &pool->life.callbacks : NULL);
 	weir__claim_begin(&request->claim, pool, timeout, &request->options,
 			  __builtin_return_address(0));

@@ -24,6 +24,8 @@
 #define MOST_PATIENCE 65536
 /* A bias that served this many claims has paid for its revocation. */
 #define WORTHWHILE_CLAIMS 4096
+/* With claims further apart than this, a bias saves under a hundredth of the time. */
+#define BUSY_INTERVAL (2 * WEIR_MICROSECOND)
 
 struct sighting {
 	struct slot *slot;
@@ -138,13 +140,31 @@ static void bind_entry(struct entry *entry, struct slot *slot, uint64_t word, un
 	atomic_store_explicit(&slot->bias, entry, memory_order_release);
 }
 
+/*
+ * Above the target, a bias keeps a surplus object looking busy. So it is only
+ * for a thread that claims often enough to feel the difference.
+ */
+static bool is_too_light(const struct weir_pool *pool, struct cache *cache)
+{
+	int64_t now;
+
+	if (!pool->settings.config.burst || !pool_has_surplus(pool))
+		return false;
+	now = weir__clock_now();
+	if (now - cache->credit_since < cache->credit * BUSY_INTERVAL)
+		return false;
+	cache->credit = 0;
+	cache->credit_since = now;
+	return true;
+}
+
 bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *slot)
 {
 	const unsigned mode = pool_mode(pool);
 	uint64_t word = slot_word(slot);
 	struct entry *entry;
 
-	if (pool_attention(pool) || word_doom(word))
+	if (pool_attention(pool) || word_doom(word) || is_too_light(pool, cache))
 		return false;
 	entry = find_unbound(cache);
 	if (!entry)

@@ -34,6 +34,7 @@ struct cache {
 	uint32_t patience; /* the credit that earns a bias */
 	uint32_t cursor;   /* the slot to try first, if leases do not come back here */
 	bool claimed_last;
+	int64_t credit_since; /* kept only while the pool is above its target */
 	uint64_t lives;
 	struct cache *next;
 };

@@ -18,6 +18,12 @@
 /* How far ahead of the cursor slots are fetched from the core that released them. */
 #define CURSOR_LEAD 4U
 
+enum verdict {
+	VERDICT_GOOD,
+	VERDICT_RETIRED,
+	VERDICT_PASSED_OVER
+};
+
 const struct weir_claim_options weir__no_options;
 
 int weir__claim_refuse(const struct weir_pool *pool, struct weir_lease *lease, const char *function)
@@ -129,7 +135,7 @@ WEIR_INLINE bool take_unbiased(struct claim *claim)
 	return slot != NULL;
 }
 
-static bool take_any(struct claim *claim)
+bool weir__claim_take(struct claim *claim)
 {
 	struct cache *cache = cache_find(claim->pool);
 	uint64_t held;
@@ -162,6 +168,7 @@ static enum verdict ask_callbacks(struct claim *claim)
 	return check_for_claim(claim->pool, &info, &reason) ? VERDICT_GOOD : reject(claim, reason);
 }
 
+/* Checks the candidate in claim->grip. One that is passed over stays there, as CLAIMED. */
 WEIR_INLINE enum verdict vet(struct claim *claim)
 {
 	const enum weir_reason doom = word_doom(slot_word(claim->grip.slot));
@@ -169,11 +176,6 @@ WEIR_INLINE enum verdict vet(struct claim *claim)
 	if (unlikely(doom))
 		return reject(claim, doom);
 	return pool_mode(claim->pool) & MODE_CHECKS ? ask_callbacks(claim) : VERDICT_GOOD;
-}
-
-enum verdict weir__claim_vet(struct claim *claim)
-{
-	return vet(claim);
 }
 
 /* A claim that does not wait has no deadline to keep, and sees every idle object. */
@@ -191,18 +193,18 @@ static bool search_past(struct claim *claim, enum verdict verdict)
 	while (verdict != VERDICT_GOOD) {
 		if (verdict == VERDICT_PASSED_OVER)
 			slot_chain_push(&passed_over, claim->grip.slot);
-		if (!may_search_on(claim) || !take_any(claim))
+		if (!may_search_on(claim) || !weir__claim_take(claim))
 			break;
-		verdict = weir__claim_vet(claim);
+		verdict = vet(claim);
 	}
 	while ((slot = slot_chain_pop(&passed_over)))
 		weir__supply_pass_on(slot, claim->place.waiter ? &claim->place : NULL);
 	return verdict == VERDICT_GOOD;
 }
 
-bool weir__claim_search(struct claim *claim)
+bool weir__claim_examine(struct claim *claim)
 {
-	return take_any(claim) && search_past(claim, weir__claim_vet(claim));
+	return search_past(claim, vet(claim));
 }
 
 WEIR_INLINE void lend(struct claim *claim, struct weir_lease *lease)
@@ -290,7 +292,8 @@ int weir__claim_grabbed(struct weir_pool *pool, weir_duration timeout, struct we
 	struct claim claim;
 
 	begin(&claim, pool, timeout, &weir__no_options, caller);
-	return finish(&claim, likely(bias_confirm(entry, held, &claim.grip)) || take_any(&claim),
+	return finish(&claim,
+		      likely(bias_confirm(entry, held, &claim.grip)) || weir__claim_take(&claim),
 		      lease);
 }
 
@@ -326,5 +329,5 @@ int weir_claim_with_sized(struct weir_pool *pool, weir_duration timeout,
 		return error;
 	begin(&claim, pool, timeout, options ? options : &weir__no_options,
 	      __builtin_return_address(0));
-	return finish(&claim, take_any(&claim), lease);
+	return finish(&claim, weir__claim_take(&claim), lease);
 }

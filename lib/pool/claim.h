@@ -51,18 +51,11 @@ int weir__claim_rejected(struct weir_pool *pool, weir_duration timeout, struct w
 void weir__claim_begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
 		       const struct weir_claim_options *options, const void *caller);
 
-/* Looks everywhere, without waiting. True if claim->grip now has an object that passed its checks.
- */
-bool weir__claim_search(struct claim *claim);
+/* Looks everywhere, without waiting. True if claim->grip now has a candidate. */
+bool weir__claim_take(struct claim *claim);
 
-enum verdict {
-	VERDICT_GOOD,
-	VERDICT_RETIRED,
-	VERDICT_PASSED_OVER
-};
-
-/* Checks the candidate in claim->grip. One that is passed over stays there, as CLAIMED. */
-enum verdict weir__claim_vet(struct claim *claim);
+/* Checks that candidate, and others in its place. True if claim->grip has one that passed. */
+bool weir__claim_examine(struct claim *claim);
 
 /* Turns claim->grip into a lease. */
 void weir__claim_lend(struct claim *claim, struct weir_lease *lease);
@@ -77,6 +70,9 @@ int weir__claim_enqueue(struct claim *claim, uint64_t marks);
 
 /* Call at first and after each wake-up, until the result is not CLAIM_PENDING. */
 int weir__claim_advance(struct claim *claim);
+
+/* In place of that: leaves the queue, running no check, and passes on any grant. */
+void weir__claim_withdraw(const struct claim *claim);
 
 /* Waits on this thread, after a search that found nothing. */
 int weir__claim_wait(struct claim *claim);

@@ -62,6 +62,7 @@ struct upkeep {
 	uint64_t epoch;	       /* how many times expire_all was called */
 	uint64_t random;
 	struct slot *empty;
+	struct slot *emptied; /* since `empty` was last filled from here */
 	struct slot *retired;
 	struct maker *makers;
 	unsigned ready_waiters;
@@ -108,7 +109,8 @@ struct counters {
 struct life {
 	_Atomic int64_t watch_at; /* when the watchdog will next look at the leases */
 	_Atomic int64_t rests_until;
-	int64_t policy_at; /* when is_overdue is next asked */
+	int64_t policy_at;	      /* when is_overdue is next asked */
+	_Atomic int64_t next_walk_at; /* for the oldest lease, whose slot is kept next */
 	_Atomic uint32_t oldest_hold;
 	atomic_bool closing;
 	atomic_bool forced;

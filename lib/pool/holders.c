@@ -10,7 +10,7 @@
 #include "pool/events.h"
 #include "pool/hold.h"
 
-/* A timeout message must not cost a walk over a million slots. */
+/* Not every timeout message may cost a walk over a million slots. */
 #define SEARCH_RANGE 1024U
 
 static void read_fields(const struct hold *hold, struct weir_holder *holder)
@@ -53,19 +53,36 @@ bool weir__holder_read(const struct slot *slot, struct weir_holder *holder)
 	return read_as_of(slot, weir__clock_coarse(), holder);
 }
 
-bool weir__holder_find_oldest(const struct weir_pool *pool, struct weir_holder *oldest)
+/* How many slots this search may visit. Full walks take about a hundredth of one core at most. */
+static uint32_t search_range(struct weir_pool *pool, int64_t now)
 {
 	const uint32_t count = table_count(&pool->table);
-	const uint32_t hint = atomic_load_explicit(&pool->life.oldest_hold, memory_order_relaxed);
+	int64_t walk_at = atomic_load_explicit(&pool->life.next_walk_at, memory_order_relaxed);
+
+	if (count <= SEARCH_RANGE ||
+	    (now >= walk_at &&
+	     atomic_compare_exchange_strong_explicit(&pool->life.next_walk_at, &walk_at,
+						     now + count * WEIR_MICROSECOND,
+						     memory_order_relaxed, memory_order_relaxed)))
+		return count;
+	return SEARCH_RANGE;
+}
+
+bool weir__holder_find_oldest(struct weir_pool *pool, struct weir_holder *oldest)
+{
 	const int64_t now = weir__clock_coarse();
-	bool found = hint < count && read_as_of(table_slot(&pool->table, hint), now, oldest);
+	const uint32_t range = search_range(pool, now);
+	const uint32_t hint = atomic_load_explicit(&pool->life.oldest_hold, memory_order_relaxed);
+	bool found = hint < table_count(&pool->table) &&
+		     read_as_of(table_slot(&pool->table, hint), now, oldest);
 	struct weir_holder holder;
 
-	for (uint32_t i = 0; i < count && i < SEARCH_RANGE; i++) {
+	for (uint32_t i = 0; i < range; i++) {
 		if (read_as_of(table_slot(&pool->table, i), now, &holder) &&
 		    (!found || holder.age.ns > oldest->age.ns)) {
 			*oldest = holder;
 			found = true;
+			atomic_store_explicit(&pool->life.oldest_hold, i, memory_order_relaxed);
 		}
 	}
 	return found;

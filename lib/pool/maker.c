@@ -37,7 +37,7 @@ static void empty_slot(struct slot *slot)
 	const bool was_revoked = word_doom(slot_word(slot)) == WEIR_REASON_REVOKED;
 
 	vacate(slot, SLOT_EMPTY);
-	slot_chain_push(&upkeep->empty, slot);
+	slot_chain_push(&upkeep->emptied, slot);
 	atomic_fetch_sub_explicit(was_revoked ? &upkeep->revoked : &upkeep->total, 1,
 				  memory_order_relaxed);
 }
@@ -152,6 +152,18 @@ static void note_attempt(struct weir_pool *pool)
 		atomic_fetch_and(&pool->attention, ~ATTENTION_SHRINK);
 }
 
+/* Oldest first: one of the caller's own objects that never resets must not hide the others. */
+static struct slot *take_empty_slot(struct weir_pool *pool)
+{
+	struct upkeep *upkeep = &pool->life.upkeep;
+	struct slot *slot;
+
+	if (!upkeep->empty)
+		while ((slot = slot_chain_pop(&upkeep->emptied)))
+			slot_chain_push(&upkeep->empty, slot);
+	return upkeep->empty ? slot_chain_pop(&upkeep->empty) : weir__table_add(&pool->table, pool);
+}
+
 static void allocate(struct maker *maker)
 {
 	struct weir_pool *pool = maker->pool;
@@ -159,8 +171,7 @@ static void allocate(struct maker *maker)
 	struct attempt attempt;
 
 	attempt.maker = maker;
-	attempt.slot = upkeep->empty ? slot_chain_pop(&upkeep->empty)
-				     : weir__table_add(&pool->table, pool);
+	attempt.slot = take_empty_slot(pool);
 	if (!attempt.slot) {
 		attempt.failure = (struct weir_error){
 			.cause = -ENOMEM, .message = "out of memory for the pool's slots"};

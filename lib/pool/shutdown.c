@@ -138,7 +138,7 @@ int weir_pool_destroy(struct weir_pool *pool, weir_duration timeout)
 			-ETIMEDOUT,
 			"the pool is shut down, but its callbacks have not ended within %s",
 			weir__span_text(timeout.ns).text);
-	weir__threads_release();
+	weir__threads_release_by(deadline);
 	return error;
 }
 

@@ -31,7 +31,7 @@ void weir__claim_slow_down(struct claim *claim)
 	if (claim->timeout.ns > 0)
 		claim->deadline =
 			weir__after(weir__clock_now() - time_in_checks(claim), claim->timeout.ns);
-	claim->waiting_since = WEIR_NEVER;
+
 	claim->patience = FIRST_PATIENCE;
 	claim->place = (struct place){0};
 }
@@ -67,25 +67,7 @@ static struct slot *granted_slot(const struct claim *claim, uint64_t state)
 	return table_slot(&claim->pool->table, waiter_payload(state));
 }
 
-/* CLAIM_PENDING if the object was no good, and the claim waits again in its old place. */
-static int receive(struct claim *claim, uint64_t state)
-{
-	enum verdict verdict;
-	int error;
-
-	claim->grip = (struct grip){.slot = granted_slot(claim, state)};
-	verdict = weir__claim_vet(claim);
-	if (verdict == VERDICT_GOOD)
-		return 0;
-	error = weir__queue_rejoin(claim->pool, claim->place.waiter,
-				   (state & WAITER_ASYNC) | choosy_mark(claim));
-	if (verdict == VERDICT_PASSED_OVER)
-		weir__supply_pass_on(claim->grip.slot, &claim->place);
-	weir__upkeep_demand(claim->pool, false);
-	return error ? error : CLAIM_PENDING;
-}
-
-/* For a claim that has found an object by itself, and may have been granted a second. */
+/* For a claim that needs no grant any more, and may just have had one. */
 static void stop_waiting(const struct claim *claim)
 {
 	uint64_t state;
@@ -97,37 +79,61 @@ static void stop_waiting(const struct claim *claim)
 		weir__supply_offer_new(granted_slot(claim, state));
 }
 
+/* True if claim->grip has a candidate. The claim is then passed over by releases. */
+static bool get_candidate(struct claim *claim, uint64_t state, bool may_look)
+{
+	if (waiter_status(state) == WAITER_GRANTED) {
+		claim->grip = (struct grip){.slot = granted_slot(claim, state)};
+		return true;
+	}
+	if (!may_look || !weir__claim_take(claim))
+		return false;
+	stop_waiting(claim);
+	return true;
+}
+
+/* CLAIM_PENDING if no object was any good, and the claim waits again in its old place. */
+static int examine(struct claim *claim)
+{
+	const uint64_t marks = claim->place.state & WAITER_ASYNC;
+	int error;
+
+	/* Checks can be slow, and a wake-up that it took may have stood for more than one object.
+	 */
+	if (pool_mode(claim->pool) & MODE_CHECKS)
+		weir__supply_serve(claim->pool);
+	if (weir__claim_examine(claim))
+		return 0;
+	error = weir__queue_rejoin(claim->pool, claim->place.waiter, marks | choosy_mark(claim));
+	weir__upkeep_demand(claim->pool, false);
+	return error ? error : CLAIM_PENDING;
+}
+
 static void plan_next_look(struct claim *claim, int64_t now)
 {
-	struct waiter *waiter = claim->place.waiter;
-
 	claim->look_again_at = claim->deadline;
-	if (!claim->is_choosy)
-		return;
-	claim->look_again_at = weir__earlier(claim->deadline, now + claim->patience);
-	claim->patience = weir__earlier(2 * claim->patience, MOST_PATIENCE);
-	/* It takes no more wake-ups for what is idle, so pass on the one that it may have had. */
-	if (!(atomic_fetch_or(&waiter->state, WAITER_CHOOSY) & WAITER_CHOOSY))
-		weir__supply_serve(claim->pool);
+	if (claim->is_choosy) {
+		claim->look_again_at = weir__earlier(claim->deadline, now + claim->patience);
+		claim->patience = weir__earlier(2 * claim->patience, MOST_PATIENCE);
+	}
 }
 
 static int await_outcome(struct claim *claim)
 {
-	for (;;) {
+	for (bool may_look = true;;) {
 		const uint64_t state = waiter_state(claim->place.waiter);
 		int64_t now;
 
 		if (waiter_status(state) == WAITER_ENDED)
 			return -(int)waiter_payload(state);
-		if (waiter_status(state) == WAITER_GRANTED) {
-			const int result = receive(claim, state);
+		if (get_candidate(claim, state, may_look)) {
+			const int result = examine(claim);
 
 			if (result != CLAIM_PENDING)
 				return result;
-		}
-		if (weir__claim_search(claim)) {
-			stop_waiting(claim);
-			return 0;
+			/* A choosy claim would only meet again what it has passed over. */
+			may_look = !claim->is_choosy && weir__clock_now() < claim->deadline;
+			continue;
 		}
 		now = weir__clock_now();
 		if (now < claim->deadline) {
@@ -138,18 +144,29 @@ static int await_outcome(struct claim *claim)
 	}
 }
 
+static void leave(const struct claim *claim)
+{
+	atomic_store_explicit(&claim->place.waiter->request, NULL, memory_order_relaxed);
+	weir__queue_leave(claim->pool, claim->place.waiter);
+	weir__histogram_record(&claim->pool->life.counters.wait,
+			       weir__clock_now() - claim->waiting_since);
+	/* A wake-up that it took may have stood for more idle objects than one. */
+	weir__supply_serve(claim->pool);
+}
+
 int weir__claim_advance(struct claim *claim)
 {
-	struct waiter *waiter = claim->place.waiter;
 	const int result = await_outcome(claim);
 
-	if (result != CLAIM_PENDING) {
-		atomic_store_explicit(&waiter->request, NULL, memory_order_relaxed);
-		weir__queue_leave(claim->pool, waiter);
-		/* A wake-up that it took may have stood for more idle objects than one. */
-		weir__supply_serve(claim->pool);
-	}
+	if (result != CLAIM_PENDING)
+		leave(claim);
 	return result;
+}
+
+void weir__claim_withdraw(const struct claim *claim)
+{
+	stop_waiting(claim);
+	leave(claim);
 }
 
 int weir__claim_wait(struct claim *claim)
@@ -160,8 +177,7 @@ int weir__claim_wait(struct claim *claim)
 	while (result == CLAIM_PENDING && (result = weir__claim_advance(claim)) == CLAIM_PENDING) {
 		struct weir_parker *parker = &claim->place.waiter->parker;
 
-		/* Once overtaken, a spin would only fight the running thread for its cache lines.
-		 */
+		/* Once overtaken, a spin would only take cache lines from the winner. */
 		if (was_woken)
 			weir__parker_skip_spin(parker);
 		was_woken = weir__park(parker, claim->look_again_at);
@@ -195,9 +211,6 @@ int weir__claim_conclude(struct claim *claim, int result)
 {
 	struct weir_pool *pool = claim->pool;
 
-	if (claim->waiting_since != WEIR_NEVER)
-		weir__histogram_record(&pool->life.counters.wait,
-				       weir__clock_now() - claim->waiting_since);
 	if (result)
 		weir__claim_fail(claim, result);
 	weir__ref_drop(&pool->ref);

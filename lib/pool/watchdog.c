@@ -45,7 +45,7 @@ static void examine(struct slot *slot, uint64_t pinned, bool is_late)
 struct patrol {
 	int64_t now;
 	int64_t next;
-	int64_t oldest_since;
+
 	bool asks_policy;
 };
 
@@ -59,14 +59,10 @@ static void visit(struct slot *slot, struct patrol *patrol)
 	struct life *life = &slot->pool->life;
 	struct hold *hold = slot_hold(slot);
 	uint64_t state = hold_state(hold);
-	const int64_t since = atomic_load_explicit(&hold->since, memory_order_relaxed);
+
 	const int64_t due_at = atomic_load_explicit(&hold->due_at, memory_order_relaxed);
 	const bool is_late = due_at <= patrol->now;
 
-	if (state & HOLD_ACTIVE && since < patrol->oldest_since) {
-		patrol->oldest_since = since;
-		atomic_store_explicit(&life->oldest_hold, slot->index, memory_order_relaxed);
-	}
 	if (!is_watched(state))
 		return;
 	if (!is_late)
@@ -82,9 +78,7 @@ void weir__watchdog_patrol(struct weir_task *task)
 	struct weir_pool *pool = container_of(task, struct weir_pool, life.watchdog.task);
 	struct life *life = &pool->life;
 	const int64_t interval = pool->settings.hold_check_interval;
-	struct patrol patrol = {.now = weir__clock_now() - WEIR_TICK,
-				.next = WEIR_NEVER,
-				.oldest_since = WEIR_NEVER};
+	struct patrol patrol = {.now = weir__clock_now() - WEIR_TICK, .next = WEIR_NEVER};
 	int64_t planned = WEIR_NEVER;
 	uint32_t count;
 
