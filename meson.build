@@ -37,6 +37,10 @@ public_headers = include_directories('include')
 private_headers = include_directories('lib')
 
 subdir('lib')
-subdir('doc/examples')
-subdir('bench')
-subdir('test')
+# A project that uses Weir as a subproject wants the libraries alone.
+if not meson.is_subproject()
+  subdir('doc/man')
+  subdir('doc/examples')
+  subdir('bench')
+  subdir('test')
+endif

@@ -43,7 +43,8 @@ enum weir_event_kind {
 
 /**
  * An event, valid during the call. It is heard after the fact, so `object` and
- * `user` only identify what may be gone. Fields that do not apply are zero.
+ * `user` only identify what may be gone. Fields that do not apply are zero, and
+ * `message` is then empty.
  */
 struct weir_event {
 	enum weir_event_kind kind; /**< what happened */
@@ -57,7 +58,7 @@ struct weir_event {
 	uint64_t count;		   /**< DROPPED: how many */
 };
 
-/** Listeners run one at a time, in the order of the events, on a strand of their own. */
+/** A listener. They run one at a time, in the order of the events, on a strand of their own. */
 struct weir_listener {
 	void (*on_event)(void *context, const struct weir_event *event); /**< required */
 	void *context; /**< first argument of on_event */

@@ -29,8 +29,8 @@ WEIR_API WEIR_MUST_CHECK int weir_future_wait(struct weir_future *future, weir_d
 WEIR_API bool weir_future_is_done(const struct weir_future *future);
 
 /**
- * Returns 0 if the cancellation won: the future completes with -ECANCELED.
- * Returns -EALREADY if a result or another cancellation came first.
+ * Cancels the operation. Returns 0 if that won: the future completes with
+ * -ECANCELED. Returns -EALREADY if a result or another cancellation came first.
  */
 WEIR_API int weir_future_cancel(struct weir_future *future);
 

@@ -31,7 +31,7 @@ struct weir_holder {
 	bool revoked;	     /**< the pool has revoked it */
 };
 
-/** Zero is the default for every field, and NULL options are all zero. */
+/** Options for one claim. Zero is the default for every field, and NULL is all zero. */
 struct weir_claim_options {
 	void *user;		  /**< passed to hooks, events and the claim's callback */
 	const char *site;	  /**< names the call site: WEIR_HERE, or any lasting string */

@@ -33,8 +33,9 @@ struct weir_lease {
 };
 
 /**
- * Zero is the default for every field. No two callbacks run on one object at
- * once, and none runs under a lock of the pool's.
+ * What a pool holds, and how it behaves. Zero is the default for every field.
+ * No two callbacks run on one object at once, and none runs under a lock of the
+ * pool's.
  */
 struct weir_pool_config {
 	const char *name; /**< for messages and metrics; "pool-1" and so on */
@@ -125,7 +126,7 @@ struct weir_pool_config {
 	/** `listener_count` listeners that hear every event from the first. See weir/events.h. */
 	const struct weir_listener *listeners;
 	size_t listener_count;	   /**< how many there are in `listeners` */
-	size_t max_pending_events; /**< events beyond this backlog are dropped; 65,536 */
+	size_t max_pending_events; /**< events beyond this are dropped; 65,536, at most 2^24 */
 
 	/** Weir's own: ties the pool to a keyed pool's total limit. Copy it with the rest. */
 	struct weir_share *private_share;
@@ -150,7 +151,7 @@ WEIR_API WEIR_MUST_CHECK int weir_pool_create_sized(struct weir_pool **pool,
 						    const struct weir_pool_config *config,
 						    size_t config_size);
 
-/** Returns at once; the pool fills in the background. The config is copied. */
+/** Makes a pool. It returns at once, and the pool fills in the background. The config is copied. */
 WEIR_MUST_CHECK static inline int weir_pool_create(struct weir_pool **pool,
 						   const struct weir_pool_config *config)
 {
@@ -186,7 +187,7 @@ WEIR_API int weir_release(struct weir_lease *lease);
  */
 WEIR_API int weir_discard(struct weir_lease *lease);
 
-/** Does not wait. The pool converges on the target, which may be zero. */
+/** Changes `size`, without waiting. The pool converges on the target, which may be zero. */
 WEIR_API int weir_pool_set_target_size(struct weir_pool *pool, size_t size);
 /** The target that was last set. */
 WEIR_API size_t weir_pool_get_target_size(const struct weir_pool *pool);
@@ -194,7 +195,10 @@ WEIR_API size_t weir_pool_get_target_size(const struct weir_pool *pool);
 /** The pool's name. It lasts as long as the handle. */
 WEIR_API const char *weir_pool_get_name(const struct weir_pool *pool);
 
-/** No claim begun after this returns gets an object begun before it was called. */
+/**
+ * Has every object replaced. No claim begun after this returns gets an object
+ * begun before it was called.
+ */
 WEIR_API int weir_pool_expire_all(struct weir_pool *pool);
 
 /** Why an object left the pool: X(constant, name). */
@@ -235,7 +239,7 @@ struct weir_timings {
 	weir_duration max;   /**< the longest */
 };
 
-/** Exact in a quiet pool. In a busy one, each figure is from its own moment. */
+/** A pool's statistics. Exact in a quiet pool; in a busy one, each is from its own moment. */
 struct weir_pool_stats {
 	size_t live;		      /**< idle + claimed */
 	size_t idle;		      /**< objects ready to be claimed */

@@ -169,7 +169,8 @@ static void destroy(struct weir_future *future)
 	weir__ref_drop(&client->endpoint.ref);
 }
 
-static const struct weir_future_kind call_kind = {on_cancel, deliver, destroy};
+static const struct weir_future_kind call_kind = {
+	.on_cancel = on_cancel, .deliver = deliver, .destroy = destroy};
 
 static void time_out(struct weir_call *call)
 {
