@@ -27,8 +27,8 @@ static void count_destruction(struct weir_future *future)
 	destructions++;
 }
 
-static const struct weir_future_kind counting = {count_cancellation, count_delivery,
-						 count_destruction};
+static const struct weir_future_kind counting = {
+	.on_cancel = count_cancellation, .deliver = count_delivery, .destroy = count_destruction};
 static struct weir_future future;
 
 static void finish(int result)

@@ -67,7 +67,7 @@ VARIANTS = {
          "atomic_load(&parker->state)", STALE.format("&parker->state")),
     ],
     "two_releases_wake_two_waiters": [
-        ("a_waiter_passes_no_wake_up_on", "pool/wait.c", "weir__claim_advance",
+        ("a_waiter_passes_no_wake_up_on", "pool/wait.c", "leave",
          "weir__supply_serve(claim->pool);", SKIP),
     ],
     "a_timeout_that_races_with_a_grant_loses_no_object": [
@@ -82,7 +82,7 @@ VARIANTS = {
          "memory_order_release", RELAXED),
     ],
     "a_cancellation_that_races_with_a_grant_loses_no_object": [
-        ("a_cancelled_claim_keeps_its_grant", "pool/async.c", "complete",
+        ("a_cancelled_claim_keeps_its_grant", "pool/async.c", "clean_up",
          "weir__supply_offer(claim->grip.slot);", SKIP),
     ],
     "no_claim_after_expire_all_gets_an_older_object": [

@@ -15,6 +15,7 @@ groups = [
   'policy',
   'shutdown',
   'size',
+  'slow',
   'stats',
   'waiting',
 ]
@@ -26,7 +27,7 @@ foreach group : groups + plain_groups
 endforeach
 program = executable('test-pool', sources, dependencies: test_support)
 
-# Without membarrier no thread gets a bias, and every fence is a real one.
+# Without membarrier, every fence is a real one.
 foreach group : groups + plain_groups
   suites = group in groups ? ['pool'] : ['pool', 'once']
   test('pool/' + group, program, args: group, suite: suites, kwargs: test_defaults)

@@ -134,3 +134,30 @@ TEST(a_pool_of_many_objects_lends_every_one_and_finds_the_last)
 	ck_assert_uint_eq(stats().idle, length_of(leases));
 	close_pool();
 }
+
+static int hopeless, recovering;
+static atomic_int failures_left;
+
+static int reset_the_recovering(void *context, void *object)
+{
+	(void)context;
+	return object == &hopeless || failures_left-- > 0 ? -EIO : 0;
+}
+
+TEST_EACH(an_object_that_never_resets_does_not_keep_another_out, 2)
+{
+	void *const both[] = {&hopeless, &recovering};
+	struct weir_lease leases[2];
+
+	config = (struct weir_pool_config){.objects = both, .reset = reset_the_recovering};
+	open_pool(2);
+	failures_left = 3;
+	claim_many(leases, 2);
+	release(&leases[variant]);
+	release(&leases[1 - variant]);
+	clock_run_for(weir_seconds(30));
+	leases[0] = claim();
+	ck_assert_ptr_eq(leases[0].object, &recovering);
+	release(&leases[0]);
+	assert_ok(weir_pool_destroy(pool, HANG_GUARD));
+}

@@ -294,3 +294,43 @@ TEST(churn_never_takes_the_objects_past_size_plus_burst)
 	close_pool();
 	ck_assert_uint_le(allocator.largest_footprint, 4);
 }
+
+#define LIGHT_THREADS 6
+#define LIGHT_ROUNDS 12
+
+static pthread_barrier_t round_barrier;
+static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+
+/* Between two looks for idle objects, each thread claims often enough to earn a bias. */
+static void claim_lightly(void *unused, size_t index)
+{
+	(void)unused;
+	for (int round = 0; round < LIGHT_ROUNDS; round++) {
+		pthread_mutex_lock(&one_at_a_time);
+		for (int i = 0; i < 5000; i++) {
+			if (i % 50 == 0)
+				clock_advance(weir_ms(2));
+			use_once();
+		}
+		pthread_mutex_unlock(&one_at_a_time);
+		pthread_barrier_wait(&round_barrier);
+		if (index == 0)
+			settle();
+		pthread_barrier_wait(&round_barrier);
+	}
+}
+
+TEST(threads_that_claim_steadily_but_lightly_do_not_each_keep_a_surplus_object)
+{
+	struct weir_lease leases[LIGHT_THREADS];
+
+	config.burst = LIGHT_THREADS - 1;
+	config.burst_idle = weir_seconds(5);
+	open_pool(1);
+	claim_many(leases, LIGHT_THREADS);
+	release_many(leases, LIGHT_THREADS);
+	pthread_barrier_init(&round_barrier, NULL, LIGHT_THREADS);
+	threads_run(LIGHT_THREADS, claim_lightly, NULL);
+	ck_assert_uint_eq(stats().live, 1);
+	close_pool();
+}
