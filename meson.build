@@ -44,3 +44,14 @@ if not meson.is_subproject()
   subdir('bench')
   subdir('test')
 endif
+
+summary(
+  {
+    'weir, weir-bus': true,
+    'weir-net': is_variable('weir_net'),
+    'weir-beanstalk': is_variable('weir_beanstalk'),
+    'weir-rpc': is_variable('weir_rpc'),
+  },
+  section: 'Libraries',
+  bool_yn: true,
+)
