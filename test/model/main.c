@@ -3,6 +3,7 @@
  * variants. Each search has a process of its own, which ends at the first failure.
  */
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,6 +70,11 @@ void model_fail(const char *format, ...)
 	conclude(is_expected);
 }
 
+static void on_crash(int signal_number)
+{
+	model_fail("signal %d", signal_number);
+}
+
 static unsigned setting(const char *name)
 {
 	const char *text = secure_getenv(name);
@@ -85,6 +91,7 @@ static bool passes(const struct scenario *scenario, unsigned executions, const c
 	child = fork();
 	if (child == 0) {
 		expected_words = failure;
+		sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_crash}, NULL);
 		search(scenario, executions * setting("WEIR_MODEL_EFFORT"),
 		       setting("WEIR_MODEL_SEED"));
 		if (failure)
