@@ -31,6 +31,7 @@ install_headers(pool_headers, subdir: 'weir')
 openssl = dependency('openssl', version: '>= 3.0', required: get_option('net'))
 if openssl.found()
   subdir('net')
+  subdir('beanstalk')
 endif
 subdir('bus')
 

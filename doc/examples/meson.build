@@ -19,6 +19,11 @@ if is_variable('weir_rpc')
                                   dependencies: weir_rpc_dep)
 endif
 
+if is_variable('weir_beanstalk')
+  example_beanstalk = executable('example-beanstalk', 'beanstalk.c',
+                                 dependencies: weir_beanstalk_dep)
+endif
+
 if demos.length() > 0
   alias_target('demos', demos)
 endif

@@ -13,6 +13,10 @@ if is_variable('weir_net')
   fuzzers += {'address': [files(root / 'lib/net/address.c'), []]}
 endif
 
+if is_variable('weir_beanstalk')
+  fuzzers += {'beanstalk': [beanstalk_parser_sources, []]}
+endif
+
 foreach name, needs : fuzzers
   fuzzer = custom_target(
     'fuzz-' + name,

@@ -1,0 +1,69 @@
+/* A client's insides. Its lines, jobs, futures and workers keep this memory alive. */
+#ifndef WEIR_BEANSTALK_CLIENT_H
+#define WEIR_BEANSTALK_CLIENT_H
+
+#include <sys/queue.h>
+#include <weir/beanstalk.h>
+
+#include "base/ref.h"
+#include "net/loop.h"
+
+struct line;
+
+/* The public handle. */
+struct weir_beanstalk {
+	struct client *client;
+	struct line *held; /* NULL in the client's own handle */
+};
+
+struct client {
+	struct weir_beanstalk handle;
+	struct weir_ref ref;
+	struct weir_beanstalk_config config; /* with the defaults filled in, and no name */
+	unsigned forks;
+	bool uses_threads;
+	/* Only for a line that has a driver, which a shutdown waits for. */
+	struct weir_pool *pools[WEIR_BEANSTALK_RESERVES + 1];
+	struct weir_loop loop;
+
+	/* Stored before a shutdown takes each line's lock, and read under that lock. */
+	atomic_bool is_closing;
+	struct weir_bell line_changed; /* rung only once it is closing */
+	pthread_mutex_t lock;	       /* guards `lines`, and comes before any line's lock */
+	LIST_HEAD(line_list, line) lines;
+	struct line *pipelines[];
+};
+
+/* The client whose callback this thread is in, or NULL. */
+WEIR_HIDDEN extern WEIR_THREAD_LOCAL const struct client *weir__calling_back_for;
+
+/* Refuses NULL, and a handle from before fork(). */
+int weir__client_check(const struct weir_beanstalk *handle, const char *function);
+/* The same, and refuses a held connection. */
+int weir__client_check_own(const struct weir_beanstalk *handle, const char *function);
+bool weir__client_is_inherited(const struct client *client);
+
+/* The checks that every form of call makes on its timeout, and on each command. */
+int weir__check_timeout(weir_duration timeout, const char *function);
+int weir__client_check_command(const struct client *client,
+			       const struct weir_beanstalk_command *command);
+
+/* weir_beanstalk_call_async() for a future, which gives -EAGAIN rather than wait for room. */
+int weir__call_without_waiting(struct weir_beanstalk *handle,
+			       const struct weir_beanstalk_command *command, weir_duration timeout,
+			       struct weir_future **future);
+
+/* Waits for a ring with `lock` let go, as on a condition variable. False after the deadline. */
+static inline bool weir__bell_wait_unlocked(struct weir_bell *bell, pthread_mutex_t *lock,
+					    int64_t deadline)
+{
+	const uint32_t heard = weir__bell_listen(bell);
+	bool in_time;
+
+	pthread_mutex_unlock(lock);
+	in_time = weir__bell_wait(bell, heard, deadline);
+	pthread_mutex_lock(lock);
+	return in_time;
+}
+
+#endif

@@ -1,0 +1,343 @@
+/*
+ * Drives a line on the loop's thread, from its first async command until none is
+ * left. Other threads reach the loop only under the line's lock and while it is
+ * the driver, so once no line has a driver, the loop can be stopped.
+ */
+#include "beanstalk/pump.h"
+
+#include <errno.h>
+#include <string.h>
+#include <weir/lease.h>
+
+#include "base/clock.h"
+#include "net/conn.h"
+
+/*
+ * A shared line gives its connection back after this many commands, so that a
+ * steady stream neither starves other claims nor keeps a connection from expiring.
+ */
+#define QUOTA 4096
+
+/* Deadlines are found by a walk over all requests, so that is done no more often than this. */
+#define DEADLINE_GRAIN WEIR_MILLISECOND
+
+static struct weir_loop *loop_of(const struct line *line)
+{
+	return &line->handle.client->loop;
+}
+
+void weir__pump_wake(struct line *line)
+{
+	if (line->driver != DRIVER_LOOP || line->pump.is_woken)
+		return;
+	line->pump.is_woken = true;
+	weir__ref_take(&line->ref);
+	weir__loop_post(loop_of(line), &line->pump.turn);
+}
+
+void weir__pump_start(struct line *line)
+{
+	line->driver = DRIVER_LOOP;
+	weir__ref_take(&line->ref);
+	weir__pump_wake(line);
+}
+
+void weir__pump_submit(struct line *line, struct timed_request *timed)
+{
+	struct pump *pump = &line->pump;
+
+	STAILQ_INSERT_TAIL(&pump->incoming, &timed->request, link);
+	pump->incoming_deadline = weir__earlier(pump->incoming_deadline, timed->deadline);
+	if (line->driver == DRIVER_NONE)
+		weir__pump_start(line);
+	else
+		weir__pump_wake(line);
+}
+
+/* Deadlines. */
+
+static void wake_on_time(struct weir_timer *timer)
+{
+	struct line *line = container_of(timer, struct line, pump.timer);
+
+	pthread_mutex_lock(&line->lock);
+	weir__pump_wake(line);
+	pthread_mutex_unlock(&line->lock);
+}
+
+static bool is_overdue(struct pump *pump, struct request *request, int64_t now)
+{
+	const int64_t deadline = container_of(request, struct timed_request, request)->deadline;
+
+	if (deadline > now)
+		pump->deadline = weir__earlier(pump->deadline, deadline);
+	return deadline <= now;
+}
+
+static void expire_requests(struct line *line, int64_t now)
+{
+	struct request_queue unchecked = STAILQ_HEAD_INITIALIZER(unchecked);
+	struct wire *wire = &line->wire;
+	struct pump *pump = &line->pump;
+	struct request *request;
+
+	pump->deadline = WEIR_NEVER;
+	for (request = STAILQ_FIRST(&wire->sent); request; request = STAILQ_NEXT(request, link)) {
+		struct timed_request *timed = container_of(request, struct timed_request, request);
+
+		if (is_overdue(pump, request, now))
+			timed->give_up(timed);
+	}
+	STAILQ_CONCAT(&unchecked, &wire->unsent);
+	while ((request = STAILQ_FIRST(&unchecked))) {
+		STAILQ_REMOVE_HEAD(&unchecked, link);
+		if (is_overdue(pump, request, now))
+			weir__wire_end_unsent(
+				wire, request,
+				weir__fail_unsent(request->command, -ETIMEDOUT,
+						  wire->conn ? "its turn did not come in time"
+							     : "no connection came in time"));
+		else
+			STAILQ_INSERT_TAIL(&wire->unsent, request, link);
+	}
+	if (pump->deadline < now + DEADLINE_GRAIN)
+		pump->deadline = now + DEADLINE_GRAIN;
+}
+
+static void set_timer(struct line *line, int64_t now)
+{
+	struct pump *pump = &line->pump;
+	const int64_t when = weir__earlier(pump->deadline, weir__wire_patience(&line->wire));
+
+	if (when >= pump->timer_due && pump->timer_due > now)
+		return;
+	pump->timer_due = when;
+	weir__timer_arm(&pump->timer, when);
+}
+
+/* The connection. */
+
+static void unwatch(struct line *line)
+{
+	if (line->pump.interest)
+		weir__loop_remove(loop_of(line), &line->pump.watch);
+	line->pump.interest = 0;
+}
+
+static int watch(struct line *line)
+{
+	const uint32_t interest = line->wire.wants_to_write ? EPOLLIN | EPOLLOUT : EPOLLIN;
+	struct pump *pump = &line->pump;
+	int error = 0;
+
+	if (!pump->interest)
+		error = weir__loop_add(loop_of(line), &pump->watch,
+				       weir__conn_socket(line->wire.conn), interest);
+	else if (interest != pump->interest)
+		weir__loop_change(loop_of(line), &pump->watch, interest);
+	pump->interest = error ? 0 : interest;
+	return error;
+}
+
+static void fail(struct line *line, int cause)
+{
+	unwatch(line);
+	weir__line_fail(line, cause);
+}
+
+/* On the pool's strand. The line may have lost its driver since it asked. */
+static void hear_claim(void *user, int result, struct weir_lease *lease)
+{
+	struct line *line = user;
+	struct pump *pump = &line->pump;
+
+	pthread_mutex_lock(&line->lock);
+	pump->is_claiming = false;
+	if (line->driver != DRIVER_LOOP) {
+		weir_release(lease);
+	} else if (!result) {
+		pump->claimed = *lease;
+	} else if (result != -ETIMEDOUT) {
+		pump->claim_failure.cause = weir__claim_cause(result);
+		stpcpy(pump->claim_failure.message, weir_error_message());
+	}
+	weir__pump_wake(line);
+	pthread_mutex_unlock(&line->lock);
+	weir__ref_drop(&line->ref);
+}
+
+/* Spares the usual claim its trip through a worker. */
+static bool claim_at_once(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease)
+{
+	struct weir_future *future;
+	bool has_lease;
+
+	if (weir_claim_future(pool, timeout, NULL, &future))
+		return false;
+	has_lease = weir_future_is_done(future) && !weir_future_take_lease(future, timeout, lease);
+	weir_future_free(future);
+	return has_lease;
+}
+
+/* Under the lock. Gets the line a lease if it can, or else sees that a claim is under way. */
+static int claim(struct line *line, int64_t now)
+{
+	struct weir_pool *pool = line->handle.client->pools[line->pool];
+	struct pump *pump = &line->pump;
+	const weir_duration timeout = {pump->deadline - now};
+	int error = pump->claim_failure.cause;
+
+	pump->claim_failure.cause = 0;
+	if (error)
+		return weir_fail(error, "%s", pump->claim_failure.message);
+	line->lease = pump->claimed;
+	pump->claimed = (struct weir_lease){0};
+	if (line->lease.object || pump->is_claiming || claim_at_once(pool, timeout, &line->lease))
+		return 0;
+	/* The callback needs the lock, so it finds these two set. */
+	error = weir_claim_async(pool, timeout, &(struct weir_claim_options){.user = line},
+				 hear_claim, NULL);
+	pump->is_claiming = !error;
+	if (!error)
+		weir__ref_take(&line->ref);
+	return error;
+}
+
+static int connect_line(struct line *line, int64_t now)
+{
+	int error;
+
+	pthread_mutex_lock(&line->lock);
+	error = line->lease.object ? 0 : claim(line, now);
+	pthread_mutex_unlock(&line->lock);
+	if (error || !line->lease.object)
+		return error;
+	return weir__line_attach(line, line->is_shared ? QUOTA : SIZE_MAX);
+}
+
+static void disconnect(struct line *line)
+{
+	unwatch(line);
+	weir__wire_detach(&line->wire);
+}
+
+/* A turn. */
+
+/* Returns line->ended. */
+static int take_incoming(struct line *line)
+{
+	struct pump *pump = &line->pump;
+	int ended;
+
+	pthread_mutex_lock(&line->lock);
+	STAILQ_CONCAT(&line->wire.unsent, &pump->incoming);
+	pump->deadline = weir__earlier(pump->deadline, pump->incoming_deadline);
+	pump->incoming_deadline = WEIR_NEVER;
+	ended = line->ended;
+	pthread_mutex_unlock(&line->lock);
+	return ended;
+}
+
+static int advance(struct line *line, bool is_ready, int64_t now)
+{
+	struct wire *wire = &line->wire;
+	int error = 0;
+
+	if (now >= line->pump.deadline)
+		expire_requests(line, now);
+	if (!wire->conn && !weir__wire_is_empty(wire))
+		error = connect_line(line, now);
+	if (error || !wire->conn)
+		return error;
+	/* An answer may have come while the loop was busy with others. */
+	error = weir__wire_exchange(wire, is_ready || now >= weir__wire_patience(wire));
+	if (!error && now >= weir__wire_patience(wire))
+		error = weir__wire_fail_silent(wire);
+	return error || !weir__wire_is_busy(wire) ? error : watch(line);
+}
+
+/* The wire is empty. Stops driving, unless more has come. */
+static void rest(struct line *line)
+{
+	struct pump *pump = &line->pump;
+	bool leaves;
+
+	pump->deadline = WEIR_NEVER;
+	pthread_mutex_lock(&line->lock);
+	leaves = STAILQ_EMPTY(&pump->incoming);
+	if (leaves) {
+		disconnect(line);
+		weir_release(&pump->claimed);
+		pump->claim_failure.cause = 0;
+		line->driver = DRIVER_NONE;
+		weir__bell_ring(&line->changed);
+		weir__line_settle(line);
+	}
+	weir__pump_wake(line);
+	pthread_mutex_unlock(&line->lock);
+	if (leaves)
+		weir__ref_drop(&line->ref);
+}
+
+static void yield_connection(struct line *line)
+{
+	disconnect(line);
+	pthread_mutex_lock(&line->lock);
+	weir__line_release(line, !line->ended);
+	weir__pump_wake(line);
+	pthread_mutex_unlock(&line->lock);
+}
+
+static void serve(struct line *line, bool is_ready)
+{
+	struct wire *wire = &line->wire;
+	const int ended = take_incoming(line);
+	const int64_t now = weir__clock_now();
+	const int error = ended ? weir__fail_ended(ended) : advance(line, is_ready, now);
+
+	if (error)
+		fail(line, error);
+	if (wire->conn && !wire->quota && !weir__wire_is_busy(wire))
+		yield_connection(line);
+	if (weir__wire_is_empty(wire))
+		rest(line);
+	else
+		set_timer(line, now);
+}
+
+static void serve_socket(struct weir_loop_watch *ready, uint32_t events)
+{
+	serve(container_of(ready, struct line, pump.watch), events != EPOLLOUT);
+}
+
+static void take_turn(struct weir_task *turn)
+{
+	struct line *line = container_of(turn, struct line, pump.turn);
+	bool is_driver;
+
+	pthread_mutex_lock(&line->lock);
+	line->pump.is_woken = false;
+	is_driver = line->driver == DRIVER_LOOP;
+	pthread_mutex_unlock(&line->lock);
+	if (is_driver)
+		serve(line, false);
+	weir__ref_drop(&line->ref);
+}
+
+void weir__pump_init(struct line *line)
+{
+	struct pump *pump = &line->pump;
+
+	STAILQ_INIT(&pump->incoming);
+	pump->incoming_deadline = WEIR_NEVER;
+	pump->deadline = WEIR_NEVER;
+	pump->turn.run = take_turn;
+	pump->timer.fire = wake_on_time;
+	pump->watch.on_ready = serve_socket;
+}
+
+void weir__pump_finish(struct line *line)
+{
+	if (line->pump.timer_due)
+		weir__timer_cancel(&line->pump.timer);
+}

@@ -1,0 +1,125 @@
+/*
+ * The protocol on one connection: sends a queue of requests, pipelined, and
+ * matches the answers to them. It never waits and takes no lock; whichever thread
+ * drives its line has it to itself. Every command in every form passes here.
+ */
+#ifndef WEIR_BEANSTALK_WIRE_H
+#define WEIR_BEANSTALK_WIRE_H
+
+#include <sys/queue.h>
+
+#include "beanstalk/session.h"
+
+struct request;
+
+struct request_kind {
+	/* Optional. Runs just before the command is written; false ends it unsent. */
+	bool (*commit)(struct request *request);
+	/* Runs once, with the thread's error set if the reply is a failure. It owns the reply. */
+	void (*finish)(struct request *request, struct weir_beanstalk_reply *reply);
+};
+
+struct request {
+	STAILQ_ENTRY(request) link;
+	const struct request_kind *kind;
+	const struct weir_beanstalk_command *command;
+	int64_t wait_left; /* seconds that the server has not been asked to wait yet */
+	int64_t waiting;   /* seconds that it was last asked to wait */
+	uint64_t end;	   /* how far into the stream its last byte lies */
+};
+
+STAILQ_HEAD(request_queue, request);
+
+/* The use, or the watches and ignores, that are on their way. Nothing is sent behind them. */
+struct choice {
+	size_t unanswered;
+	enum answer_word success;
+	const struct request *request; /* that it is for, until that ends */
+	bool was_refused;
+};
+
+struct wire {
+	int64_t io_timeout;
+	struct request_queue unsent;
+	struct request_queue sent; /* or at least in the output */
+	size_t sent_count;
+	bool last_may_repeat; /* the last one sent is a reserve that has more of its wait to come */
+
+	/* The rest is about the attached connection. */
+	struct weir_conn *conn;
+	struct session *session;
+	size_t quota; /* how many more commands it may be sent */
+	struct choice choice;
+	/* The end of the output: a large body, which is sent from where it lies, and its CRLF. */
+	const char *body;
+	size_t body_size;
+	/* Places in the stream. */
+	uint64_t output_start;
+	uint64_t written;
+	uint64_t exposed; /* up to here, bytes may have reached the server */
+	int64_t progressed_at;
+	bool wants_to_write;
+	struct parser parser;
+};
+
+static inline void weir__request_init(struct request *request, const struct request_kind *kind,
+				      const struct weir_beanstalk_command *command)
+{
+	*request = (struct request){
+		.kind = kind,
+		.command = command,
+		.wait_left = weir__command_waits(command) ? weir__whole_seconds(command->wait) : 0,
+	};
+}
+
+/* For a wire that is all zero. */
+void weir__wire_init(struct wire *wire, int64_t io_timeout, size_t max_job_size);
+
+/* Fails only for lack of memory. */
+int weir__wire_attach(struct wire *wire, struct weir_conn *conn, size_t quota);
+
+/* Forgets the connection, which is fit for more only if no answer was due. */
+void weir__wire_detach(struct wire *wire);
+
+/*
+ * Receives what has arrived, if `may_receive`, and sends what fits. On failure
+ * the connection is done for, and the remaining requests are for weir__wire_abort().
+ */
+int weir__wire_exchange(struct wire *wire, bool may_receive);
+
+/* Whether anything has been started on the connection and is not answered. */
+static inline bool weir__wire_is_busy(const struct wire *wire)
+{
+	return wire->sent_count || wire->choice.unanswered;
+}
+
+static inline bool weir__wire_is_empty(const struct wire *wire)
+{
+	return !weir__wire_is_busy(wire) && STAILQ_EMPTY(&wire->unsent);
+}
+
+/* Whether the next answer is a reserve's, which the server may hold back. */
+static inline bool weir__wire_is_waiting(const struct wire *wire)
+{
+	return wire->sent_count && STAILQ_FIRST(&wire->sent)->waiting;
+}
+
+/* When the server will have been silent for too long, or WEIR_NEVER. */
+int64_t weir__wire_patience(const struct wire *wire);
+/* Fails, saying that that time has come. */
+int weir__wire_fail_silent(const struct wire *wire);
+
+/* Ends with the failure `cause`, whose message is the thread's, every request on the wire. */
+void weir__wire_abort(struct wire *wire, int cause);
+
+/* Ends with `result` a request that has been taken out of `unsent`. */
+void weir__wire_end_unsent(struct wire *wire, struct request *request, int result);
+
+/* The result of a call that `cause` stopped before anything went out. */
+int weir__unsent_code(int cause);
+
+/* Sets the error of a command that `cause` stopped before it went out, or after. */
+int weir__fail_unsent(const struct weir_beanstalk_command *command, int cause, const char *reason);
+int weir__fail_unknown(const struct weir_beanstalk_command *command, int cause, const char *reason);
+
+#endif

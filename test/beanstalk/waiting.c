@@ -1,0 +1,143 @@
+/* Reserves that wait, timeouts, and a server that goes silent. */
+#include "fixture.h"
+
+TEST_EACH(waiting_reserves_never_starve_the_puts_that_wake_them, FORMS)
+{
+	struct errand errands[4];
+
+	form = variant;
+	start(CONFIG(.max_commands = 1, .max_reserves = length_of(errands), .pipelines = 1));
+	for (size_t i = 0; i < length_of(errands); i++)
+		errand_start(&errands[i], COMMAND(RESERVE, .wait = LONG_WAIT));
+	wait_until(server_stat("current-waiting") == length_of(errands));
+	for (size_t i = 0; i < length_of(errands); i++)
+		put(NULL, "x");
+	for (size_t i = 0; i < length_of(errands); i++)
+		assert_ok(errand_end(&errands[i]));
+	ck_assert_uint_eq(server_stat("current-jobs-reserved"), length_of(errands));
+	for (size_t i = 0; i < length_of(errands); i++)
+		weir_beanstalk_reply_clear(&errands[i].reply);
+	stop();
+}
+
+static void await_slices(uint64_t count)
+{
+	wait_until(server_stat("cmd-reserve-with-timeout") >= count);
+}
+
+/* One blocking form and one async, as each second of the server's is a real one. */
+TEST_EACH(a_long_reserve_outlives_its_timeout_and_the_io_timeout, 2)
+{
+	struct errand errand;
+
+	form = variant ? BY_FUTURE : BLOCKING;
+	patience = weir_ms(100);
+	clock_freeze();
+	start(CONFIG(.io_timeout = weir_ms(100)));
+	errand_start(&errand, COMMAND(RESERVE, .wait = weir_minutes(1e9)));
+	await_slices(1);
+	settle();
+	clock_advance(weir_seconds(1));
+	await_slices(2);
+	put(NULL, "late");
+	assert_ok(errand_end(&errand));
+	ck_assert_str_eq(errand.reply.job->body, "late");
+	weir_beanstalk_reply_clear(&errand.reply);
+	stop();
+}
+
+TEST_EACH(a_wait_is_asked_for_in_slices_that_add_up_to_it, FORMS)
+{
+	form = variant;
+	start_script(SCRIPT({"reserve-with-timeout 30\r\n", "TIMED_OUT\r\n"},
+			    {"reserve-with-timeout 30\r\n", "TIMED_OUT\r\n"},
+			    {"reserve-with-timeout 6\r\n", "TIMED_OUT\r\n"}),
+		     NULL);
+	assert_fails(run(client, COMMAND(RESERVE, .wait = weir_seconds(65.5)), NULL),
+		     WEIR_BEANSTALK_ENOJOB, "");
+	stop();
+}
+
+TEST(no_slice_reaches_2_to_the_31_seconds)
+{
+	start_script(SCRIPT({"reserve-with-timeout 2147483647\r\n", "DEADLINE_SOON\r\n"}),
+		     CONFIG(.io_timeout = weir_off()));
+	assert_fails(run(client, COMMAND(RESERVE, .wait = {INT64_MAX}), NULL),
+		     WEIR_BEANSTALK_EDEADLINE, "");
+	stop();
+}
+
+TEST_EACH(a_server_gone_silent_ends_a_long_reserve, 2)
+{
+	struct errand errand;
+
+	form = variant ? BY_FUTURE : BLOCKING;
+	clock_freeze();
+	start(CONFIG(.io_timeout = weir_ms(100)));
+	errand_start(&errand, COMMAND(RESERVE, .wait = LONG_WAIT));
+	await_slices(1);
+	daemon_freeze(&real);
+	settle();
+	clock_advance(weir_ms(1100));
+	assert_fails(errand_end(&errand), WEIR_BEANSTALK_EUNKNOWN, "silent for 100 ms");
+	ck_assert_int_eq(weir_error_cause(), -EHOSTUNREACH);
+	stop();
+}
+
+TEST_EACH(a_shutdown_ends_reserves_that_wait_for_a_job_or_a_connection, FORMS)
+{
+	struct errand errands[3];
+
+	form = variant;
+	start(CONFIG(.max_reserves = 2));
+	clock_freeze();
+	for (size_t i = 0; i < length_of(errands); i++)
+		errand_start(&errands[i], COMMAND(RESERVE, .wait = LONG_WAIT));
+	wait_until(server_stat("current-waiting") == 2 &&
+		   pool_stats(WEIR_BEANSTALK_RESERVES).waiting == 1);
+	assert_ok(weir_beanstalk_shutdown(client, HANG_GUARD));
+	for (size_t i = 0; i < length_of(errands); i++)
+		assert_fails(errand_end(&errands[i]), -ESHUTDOWN, "shut");
+	assert_fails(run(client, PUT(NULL, "x"), NULL), -ESHUTDOWN, "put was not sent");
+	stop();
+}
+
+TEST_EACH(an_unanswered_put_is_unknown_after_either_timeout_and_is_not_sent_again, 2 * FORMS)
+{
+	const bool is_callers = variant >= FORMS;
+	struct errand errand;
+
+	form = variant % FORMS;
+	patience = is_callers ? weir_ms(50) : HANG_GUARD;
+	clock_freeze();
+	start(CONFIG(.max_commands = 1, .io_timeout = is_callers ? HANG_GUARD : weir_ms(50)));
+	put(NULL, "first");
+	daemon_freeze(&real);
+	errand_start(&errand, PUT(NULL, "second"));
+	wait_until(daemon_has_unread(&real));
+	clock_advance(weir_ms(50));
+	assert_fails(errand_end(&errand), WEIR_BEANSTALK_EUNKNOWN, "the outcome of put is unknown");
+	ck_assert_int_eq(weir_error_cause(), is_callers ? -ETIMEDOUT : -EHOSTUNREACH);
+	daemon_thaw(&real);
+	clock_thaw();
+	patience = HANG_GUARD;
+	put("other", "third");
+	wait_until(tube_stat("default", "total-jobs") == 2);
+	ck_assert_uint_eq(server_stat("cmd-put"), 3);
+	stop();
+}
+
+TEST_EACH(a_command_that_gets_no_connection_in_time_is_unsent, FORMS)
+{
+	struct weir_beanstalk *held;
+
+	form = variant;
+	start(CONFIG(.max_reserves = 1));
+	assert_ok(weir_beanstalk_hold(client, HANG_GUARD, &held));
+	patience = weir_ms(10);
+	assert_fails(run(client, COMMAND(RESERVE, .wait = LONG_WAIT), NULL), -ETIMEDOUT,
+		     "was not sent");
+	ck_assert_int_eq(weir_beanstalk_get_outcome(-ETIMEDOUT), WEIR_BEANSTALK_UNSENT);
+	weir_beanstalk_let_go(held);
+	stop();
+}
