@@ -28,6 +28,7 @@ harness = static_library(
 # Each part's folder adds its files to bench_sources, and its libraries to bench_needs.
 bench_sources = []
 bench_needs = [weir_dep]
+subdir('beanstalk')
 subdir('bus')
 subdir('pool')
 subdir('keyed')

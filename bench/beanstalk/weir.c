@@ -1,0 +1,202 @@
+/*
+ * Weir's client, in its default configuration, through each of its interfaces.
+ * `weir` makes blocking calls, or async ones with a callback where puts are pipelined.
+ */
+#include <semaphore.h>
+#include <stdlib.h>
+#include <weir/beanstalk.h>
+
+#include "plan.h"
+
+#define TIMEOUT weir_seconds(30)
+
+static void open_client(struct beanstalk_stage *stage)
+{
+	const struct weir_net_config net = {.address = stage->daemon.address};
+	struct weir_beanstalk *client;
+
+	bench_check(weir_beanstalk_create(&client, &net, NULL), "create a client");
+	stage->client = client;
+}
+
+static void close_client(struct beanstalk_stage *stage)
+{
+	bench_check(weir_beanstalk_destroy(stage->client, TIMEOUT), "destroy a client");
+}
+
+static struct weir_beanstalk_command put_of(const struct bench_thread *thread, uint64_t operation)
+{
+	const struct beanstalk_stage *stage = thread->trial->state;
+
+	return (struct weir_beanstalk_command){.verb = WEIR_BEANSTALK_PUT,
+					       .tube = beanstalk_tube(thread, operation),
+					       .body = stage->body,
+					       .size = thread->trial->settings.payload};
+}
+
+static void take_one(const struct beanstalk_stage *stage)
+{
+	struct weir_beanstalk_job *job;
+
+	bench_check(weir_beanstalk_reserve(stage->client, "bench", weir_seconds(0), TIMEOUT, &job),
+		    "reserve");
+	bench_check(weir_beanstalk_job_delete(job, TIMEOUT), "delete");
+	weir_beanstalk_job_free(job);
+}
+
+static void call_blocking(struct bench_thread *thread)
+{
+	const struct beanstalk_stage *stage = thread->trial->state;
+
+	while (beanstalk_goes_on(thread, 1)) {
+		const struct weir_beanstalk_command put = put_of(thread, thread->operations);
+
+		if (stage->plan->takes_jobs)
+			take_one(stage);
+		else
+			bench_check(weir_beanstalk_call(stage->client, &put, TIMEOUT, NULL), "put");
+	}
+}
+
+static void hear_put(void *answers, struct weir_beanstalk_reply *reply)
+{
+	bench_check(reply->result, "put");
+	sem_post(answers);
+}
+
+static void call_with_callbacks(struct bench_thread *thread)
+{
+	const struct beanstalk_stage *stage = thread->trial->state;
+	sem_t answers;
+
+	sem_init(&answers, 0, 0);
+	while (beanstalk_goes_on(thread, stage->depth)) {
+		for (size_t i = 0; i < stage->depth; i++) {
+			const struct weir_beanstalk_command put = put_of(thread, i);
+
+			bench_check(weir_beanstalk_call_async(stage->client, &put, TIMEOUT,
+							      hear_put, &answers, NULL),
+				    "put");
+		}
+	}
+	for (uint64_t i = 0; i < thread->operations; i++)
+		sem_wait(&answers);
+	sem_destroy(&answers);
+}
+
+static void call_plainly(struct bench_thread *thread)
+{
+	if (thread->trial->settings.size)
+		call_with_callbacks(thread);
+	else
+		call_blocking(thread);
+}
+
+static void take_reply(struct weir_future **future)
+{
+	struct weir_beanstalk_reply reply;
+
+	if (*future)
+		bench_check(weir_beanstalk_take_reply(*future, TIMEOUT, &reply), "put");
+	weir_future_free(*future);
+}
+
+static void call_with_futures(struct bench_thread *thread)
+{
+	const struct beanstalk_stage *stage = thread->trial->state;
+	struct weir_future **window = bench_allocate(stage->depth, sizeof(void *));
+
+	while (beanstalk_goes_on(thread, 1)) {
+		const struct weir_beanstalk_command put = put_of(thread, thread->operations);
+		struct weir_future **future = &window[thread->operations % stage->depth];
+
+		take_reply(future);
+		bench_check(
+			weir_beanstalk_call_async(stage->client, &put, TIMEOUT, NULL, NULL, future),
+			"put");
+	}
+	for (size_t i = 0; i < stage->depth; i++)
+		take_reply(&window[i]);
+	free(window);
+}
+
+static void call_in_batches(struct bench_thread *thread)
+{
+	const struct beanstalk_stage *stage = thread->trial->state;
+	struct weir_beanstalk_command *puts = bench_allocate(stage->depth, sizeof(*puts));
+	struct weir_beanstalk_reply *replies = bench_allocate(stage->depth, sizeof(*replies));
+
+	for (size_t i = 0; i < stage->depth; i++)
+		puts[i] = put_of(thread, i);
+	while (beanstalk_goes_on(thread, stage->depth))
+		bench_check(
+			weir_beanstalk_batch(stage->client, puts, stage->depth, TIMEOUT, replies),
+			"put");
+	free(puts);
+	free(replies);
+}
+
+/* One worker for each thread. A job beyond the count is buried, and ends the shift. */
+struct shift {
+	struct bench_thread *thread;
+	sem_t is_over;
+};
+
+static int count_job(void *context, struct weir_beanstalk_job *job)
+{
+	struct shift *shift = context;
+
+	(void)job;
+	if (beanstalk_goes_on(shift->thread, 1))
+		return WEIR_BEANSTALK_JOB_DONE;
+	sem_post(&shift->is_over);
+	return WEIR_BEANSTALK_JOB_BURY;
+}
+
+static void run_worker(struct bench_thread *thread)
+{
+	const struct beanstalk_stage *stage = thread->trial->state;
+	struct shift shift = {.thread = thread};
+	const struct weir_beanstalk_worker_config config = {
+		.handler = count_job, .context = &shift, .tube = "bench"};
+	struct weir_beanstalk_worker *worker;
+
+	sem_init(&shift.is_over, 0, 0);
+	bench_check(weir_beanstalk_worker_start(&worker, stage->client, &config), "start a worker");
+	sem_wait(&shift.is_over);
+	bench_check(weir_beanstalk_worker_destroy(worker, TIMEOUT), "stop a worker");
+	sem_destroy(&shift.is_over);
+}
+
+static bool takes(const struct bench_workload *workload)
+{
+	return ((const struct beanstalk_plan *)workload->detail)->takes_jobs;
+}
+
+static bool puts_jobs(const struct bench_workload *workload)
+{
+	return !takes(workload);
+}
+
+static bool is_pipelined(const struct bench_workload *workload)
+{
+	return workload->defaults.size;
+}
+
+#define CONTENDER(its_name, its_work, its_workloads)                                               \
+	{                                                                                          \
+		.name = (its_name), .family = "beanstalk", .enters = (its_workloads),              \
+		.run = beanstalk_run, .detail = &(const struct beanstalk_way)                      \
+		{                                                                                  \
+			open_client, (its_work), close_client                                      \
+		}                                                                                  \
+	}
+
+static const struct bench_contender contenders[] = {
+	CONTENDER("weir", call_plainly, NULL),
+	CONTENDER("weir-batch", call_in_batches, is_pipelined),
+	CONTENDER("weir-future", call_with_futures, puts_jobs),
+	CONTENDER("weir-worker", run_worker, takes),
+};
+
+BENCH_REGISTER(contenders, contenders);
