@@ -32,6 +32,7 @@ subdir('beanstalk')
 subdir('bus')
 subdir('pool')
 subdir('keyed')
+subdir('net')
 
 # A sanitized build is not for timing, and is spared compiling the library again.
 has_lto = get_option('b_sanitize') == 'none' and cc.has_link_argument('-flto=auto')

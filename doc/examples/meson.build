@@ -24,6 +24,23 @@ if is_variable('weir_beanstalk')
                                  dependencies: weir_beanstalk_dep)
 endif
 
+# Programs that talk to real servers, by name.
+server_examples = {}
+if is_variable('weir_net')
+  demo_net = executable('demo-net', 'demo-net.c', dependencies: weir_net_dep)
+  demos += demo_net
+
+  load = static_library('load', 'load.c', dependencies: weir_dep)
+  foreach name : ['redis', 'libpq', 'hiredis', 'libcurl', 'libuv']
+    client = name == 'redis' ? threads : dependency(name, required: get_option('examples'),
+                                                    include_type: 'system')
+    if client.found()
+      server_examples += {name: executable('example-' + name, 'example-' + name + '.c',
+                                           link_with: load, dependencies: [weir_net_dep, client])}
+    endif
+  endforeach
+endif
+
 if demos.length() > 0
   alias_target('demos', demos)
 endif

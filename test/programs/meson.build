@@ -26,3 +26,15 @@ if is_variable('demo_pool')
   test('demo-pool', python, args: files('test_demo.py'), env: {'DEMO': demo_pool.full_path()},
        depends: demo_pool, suite: ['demo', 'once'], timeout: 120)
 endif
+
+foreach name, example : get_variable('server_examples', {})
+  test('example-' + name, python, args: [files('test_servers.py'), name.to_upper()],
+       env: {'PROGRAM': example.full_path()}, depends: example, suite: ['net', 'once'],
+       timeout: 120)
+endforeach
+
+if is_variable('demo_net')
+  test('demo-net', python, args: [files('test_servers.py'), 'DEMO'],
+       env: {'PROGRAM': demo_net.full_path()}, depends: demo_net, suite: ['demo', 'net', 'once'],
+       timeout: 120)
+endif
