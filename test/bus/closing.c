@@ -1,4 +1,5 @@
 /* Closing and destroying a bus. */
+#include "bus/bus.h"
 #include "bus/fixture.h"
 
 static struct probe probe, other;
@@ -86,6 +87,32 @@ TEST(a_handler_may_close_and_destroy_its_own_bus)
 	listen_with(&probe, WEIR_BUS_TAGS("quit"));
 	assert_reaches(send_number("quit", 0, NO_WAIT), 1);
 	wait_until(probe.contexts_freed == 1);
+}
+
+static void close_at_once(void *unused)
+{
+	(void)unused;
+	assert_ok(weir_bus_close(bus, NO_WAIT));
+}
+
+TEST(a_publish_that_is_overtaken_by_close_on_its_way_to_a_mailbox_fails)
+{
+	struct sender sender = {.tag = "t", .timeout = HANG_GUARD};
+	struct weir_lock *lock;
+	struct thread *closer;
+
+	open_bus(0);
+	listen_with(&probe, WEIR_BUS_TAGS("t"));
+	lock = &TAILQ_FIRST(&bus->subscribers)->mailbox.lock;
+	weir__lock(lock);
+	start_waiting(&sender);
+	closer = thread_start(close_at_once, NULL);
+	settle();
+	weir__unlock(lock);
+	ck_assert_int_eq(finish_waiting(&sender), -ESHUTDOWN);
+	thread_join(closer);
+	destroy_bus();
+	assert_got(&probe, "");
 }
 
 static atomic_size_t accepted, calls_at_close;
