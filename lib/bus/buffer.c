@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 #define SMALLEST_CLASS ((size_t)256)
@@ -49,14 +50,15 @@ int weir__buffer_pools_open(struct weir_buffer_pools *pools)
 	return error;
 }
 
-void weir__buffer_pools_close(struct weir_buffer_pools *pools, weir_duration timeout)
+void weir__buffer_pools_close(struct weir_buffer_pools *pools, int64_t deadline)
 {
 	struct weir_error_scope scope;
 
 	weir__error_scope_enter(&scope);
 	for (size_t i = 0; i < WEIR_BUFFER_CLASSES; i++)
 		if (pools->classes[i].pool)
-			weir_pool_destroy(pools->classes[i].pool, timeout);
+			weir_pool_destroy(pools->classes[i].pool,
+					  (weir_duration){deadline - weir__clock_now()});
 	weir__error_scope_leave(&scope, 0);
 }
 

@@ -31,8 +31,8 @@ struct weir_buffer_pools {
 /* `pools` starts as zero, and must be closed even if this fails. */
 int weir__buffer_pools_open(struct weir_buffer_pools *pools);
 
-/* Every buffer has been dropped. It leaves the thread's latest failure alone. */
-void weir__buffer_pools_close(struct weir_buffer_pools *pools, weir_duration timeout);
+/* Every buffer has been dropped. Past the deadline the pools finish by themselves, silently. */
+void weir__buffer_pools_close(struct weir_buffer_pools *pools, int64_t deadline);
 
 /* An empty buffer of at least `size` bytes, with one reference, or NULL. It never waits. */
 struct weir_buffer *weir__buffer_get(struct weir_buffer_pools *pools, size_t size);

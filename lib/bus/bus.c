@@ -13,8 +13,6 @@
 #define DEFAULT_MAX_MESSAGE_SIZE ((size_t)16 << 20)
 /* So that by default, one stuck handler does not stop the others. */
 #define FEWEST_DEFAULT_WORKERS 2
-/* Freeing the buffers runs no user's code, so this is only a guard. */
-#define POOL_CLOSING_LIMIT (10 * WEIR_SECOND)
 
 WEIR_THREAD_LOCAL const struct weir_bus *weir__calling_bus;
 
@@ -43,15 +41,16 @@ static int check_config(const struct weir_bus_config *config)
 	return 0;
 }
 
-static void free_bus(struct weir_bus *bus, weir_duration timeout)
+/* The bus's use of the threads outlasts its pools', and waits for them until the deadline. */
+static void free_bus(struct weir_bus *bus, int64_t deadline)
 {
-	weir__buffer_pools_close(&bus->buffers, timeout);
+	weir__buffer_pools_close(&bus->buffers, deadline);
 	weir__crew_close(&bus->crew);
 	weir__table_destroy(&bus->index.topics);
 	weir__table_destroy(&bus->by_id);
 	pthread_mutex_destroy(&bus->lock);
 	free(bus);
-	weir__threads_release();
+	weir__threads_release_by(deadline);
 }
 
 static void on_unused(struct weir_ref *ref)
@@ -61,7 +60,7 @@ static void on_unused(struct weir_ref *ref)
 	if (bus->has_destroyer)
 		weir__bell_ring(&bus->unused);
 	else
-		free_bus(bus, (weir_duration){0});
+		free_bus(bus, weir__clock_now());
 }
 
 static void init_bus(struct weir_bus *bus, const struct weir_bus_config *config)
@@ -103,7 +102,7 @@ static int open_bus(struct weir_bus **made, const struct weir_bus_config *config
 	if (!error)
 		error = weir__buffer_pools_open(&bus->buffers);
 	if (error)
-		free_bus(bus, (weir_duration){POOL_CLOSING_LIMIT});
+		free_bus(bus, WEIR_NEVER);
 	else
 		*made = bus;
 	return error;
@@ -201,6 +200,7 @@ static void await_unused(struct weir_bus *bus)
 
 int weir_bus_destroy(struct weir_bus *bus, weir_duration timeout)
 {
+	const int64_t deadline = weir__deadline(timeout);
 	const int error = bus ? weir_bus_close(bus, timeout) : 0;
 
 	if (!bus || error == WEIR_EFORKED)
@@ -212,6 +212,6 @@ int weir_bus_destroy(struct weir_bus *bus, weir_duration timeout)
 	}
 	/* Freeing it on this thread lets the last user of Weir's threads join them. */
 	await_unused(bus);
-	free_bus(bus, (weir_duration){POOL_CLOSING_LIMIT});
+	free_bus(bus, deadline);
 	return 0;
 }
