@@ -72,7 +72,7 @@ struct cache *weir__cache_make(struct weir_pool *pool)
 	struct cache *cache;
 
 	if (!weir__self.number && !weir__self_enrol())
-		return NULL;
+		return &weir__no_cache;
 	cache = cache_find(pool);
 	if (cache != &weir__no_cache)
 		return cache; /* it came with the number */
@@ -88,5 +88,5 @@ struct cache *weir__cache_make(struct weir_pool *pool)
 		atomic_store_explicit(&table->rows[weir__self.number], cache, memory_order_relaxed);
 	}
 	pthread_mutex_unlock(&lock);
-	return cache;
+	return cache ? cache : &weir__no_cache;
 }

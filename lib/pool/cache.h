@@ -60,7 +60,7 @@ WEIR_INLINE struct cache *cache_find(const struct weir_pool *pool)
 	return atomic_load_explicit(&table->rows[number], memory_order_relaxed);
 }
 
-/* Takes a lock and memory, once for each thread and pool. NULL if there is no memory. */
+/* Takes a lock and memory, once for each thread and pool. Without memory, weir__no_cache. */
 struct cache *weir__cache_make(struct weir_pool *pool);
 
 #endif

@@ -97,15 +97,15 @@ static WEIR_NOINLINE struct slot *take_from_other_caches(struct weir_pool *pool)
 	return slot;
 }
 
-/* The thread's cache in this life of the pool, or NULL if there is no memory for one. */
+/* The thread's cache in this life of the pool, or NULL if there was no memory for one. */
 WEIR_INLINE struct cache *own_cache(struct weir_pool *pool)
 {
 	const uint64_t lives = read_count(&pool->lives);
 	struct cache *cache = cache_find(pool);
 
 	if (unlikely(cache == &weir__no_cache))
-		cache = weir__cache_make(pool);
-	if (likely(cache) && unlikely(cache->lives != lives)) {
+		return NULL;
+	if (unlikely(cache->lives != lives)) {
 		cache->lives = lives;
 		cache->credit = 0;
 		cache->patience = 0;
@@ -140,6 +140,9 @@ bool weir__claim_take(struct claim *claim)
 	struct cache *cache = cache_find(claim->pool);
 	uint64_t held;
 
+	/* A new thread may adopt biases with its cache, so it looks there too. */
+	if (unlikely(cache == &weir__no_cache))
+		cache = weir__cache_make(claim->pool);
 	for (struct entry *entry = cache->entries; entry < cache->entries + CACHE_ENTRIES; entry++)
 		if (bias_grab(entry, &held) && bias_confirm(entry, held, &claim->grip))
 			return true;
@@ -282,7 +285,10 @@ int weir__claim_unbiased(struct weir_pool *pool, weir_duration timeout, struct w
 	if (unlikely(error))
 		return error;
 	begin(&claim, pool, timeout, &weir__no_options, caller);
-	return finish(&claim, take_unbiased(&claim), lease);
+	return finish(&claim,
+		      likely(cache_find(pool) != &weir__no_cache) ? take_unbiased(&claim)
+								  : weir__claim_take(&claim),
+		      lease);
 }
 
 int weir__claim_grabbed(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
