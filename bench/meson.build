@@ -33,6 +33,7 @@ subdir('bus')
 subdir('pool')
 subdir('keyed')
 subdir('net')
+subdir('rpc')
 
 # A sanitized build is not for timing, and is spared compiling the library again.
 has_lto = get_option('b_sanitize') == 'none' and cc.has_link_argument('-flto=auto')

@@ -1,0 +1,13 @@
+if not (is_variable('weir_rpc') and zeromq.found())
+  subdir_done()
+endif
+
+bench_sources += files('peers.c', 'servers.c', 'sockets.c', 'weir.c', 'workloads.c')
+bench_needs += weir_rpc_dep
+
+# The servers run in processes of their own. Java compiles its two as it starts them.
+bench_echo = executable('weir-bench-echo', 'echo.c', 'sockets.c', '../harness/support.c',
+                        include_directories: bench_headers, dependencies: [weir_rpc_dep, zeromq])
+foreach name : ['MinaEcho.java', 'NettyEcho.java']
+  configure_file(input: '../peers' / name, output: name, copy: true)
+endforeach
