@@ -95,39 +95,25 @@ static void keep_value(struct weir_call *call, const struct weir_message *respon
 	call->result = (struct weir_rpc_result){value, weir__buffer_hold(response->buffer)};
 }
 
+/* Nobody can look at its future, so that is spared completing, and a trip to its strand. */
+static void bypass_future(struct weir_call *call)
+{
+	stop_counting(call);
+	weir__ref_drop(call->future.strand->owner);
+}
+
 static void deliver_inline(struct weir_call *call, const struct weir_message *response, int result,
 			   struct weir_bytes value)
 {
-	struct weir_endpoint *client = &call->client->endpoint;
-
 	call->was_delivered = true;
 	if (call->has_handle) {
 		keep_value(call, response, value);
 		complete(call, result);
 	} else {
-		/* Nobody can look at the future, so it is spared the trip to its strand. */
-		stop_counting(call);
-		weir__ref_drop(call->future.strand->owner);
+		bypass_future(call);
 	}
 	call->options.callback(call->options.user, result, value);
-	weir__endpoint_end_work(client);
-}
-
-void weir__call_answer(struct weir_call *call, const struct weir_message *response)
-{
-	leave_place(call);
-	if (weir__future_decide(&call->future)) {
-		struct weir_bytes value;
-		const int result = interpret(call, response, &value);
-
-		if (call->options.flags & WEIR_RPC_INLINE) {
-			deliver_inline(call, response, result, value);
-		} else {
-			keep_value(call, response, value);
-			complete(call, result);
-		}
-	}
-	weir__ref_drop(&call->future.ref);
+	weir__endpoint_end_work(&call->client->endpoint);
 }
 
 static void deliver(struct weir_future *future, int result)
@@ -142,6 +128,77 @@ static void deliver(struct weir_future *future, int result)
 	if (!call->has_handle)
 		weir_rpc_result_free(&call->result);
 	weir__endpoint_end_work(&call->client->endpoint);
+}
+
+static void deliver_harvest(struct weir_task *delivery)
+{
+	struct weir_call *next = container_of(delivery, struct weir_call, delivery);
+
+	while (next) {
+		struct weir_call *call = next;
+
+		next = call->next_harvested;
+		bypass_future(call);
+		deliver(&call->future, 0);
+		weir__ref_drop(&call->future.ref);
+	}
+}
+
+void weir__harvest_announce(struct weir_harvest *harvest)
+{
+	struct weir_call *call = harvest->first_callback;
+
+	if (call) {
+		call->delivery = (struct weir_task){.run = deliver_harvest};
+		weir__strand_post(call->future.strand, &call->delivery);
+	}
+	/* The oldest goes last, as it is most likely the one that is being waited for. */
+	while ((call = harvest->newest_future)) {
+		harvest->newest_future = call->next_harvested;
+		complete(call, 0);
+		weir__ref_drop(&call->future.ref);
+	}
+	*harvest = (struct weir_harvest){0};
+}
+
+/* False for a call whose owner is told at once. Otherwise the harvest takes the reference. */
+static bool harvests(struct weir_harvest *harvest, struct weir_call *call)
+{
+	if (is_bare_future(call)) {
+		call->next_harvested = harvest->newest_future;
+		harvest->newest_future = call;
+		return true;
+	}
+	if (call->is_blocking || call->has_handle)
+		return false;
+	call->next_harvested = NULL;
+	*(harvest->last_callback ? &harvest->last_callback->next_harvested
+				 : &harvest->first_callback) = call;
+	harvest->last_callback = call;
+	return true;
+}
+
+void weir__call_answer(struct weir_call *call, const struct weir_message *response,
+		       struct weir_harvest *harvest)
+{
+	struct weir_bytes value;
+	int result;
+
+	leave_place(call);
+	if (!weir__future_decide(&call->future)) {
+		weir__ref_drop(&call->future.ref);
+		return;
+	}
+	result = interpret(call, response, &value);
+	if (call->options.flags & WEIR_RPC_INLINE) {
+		deliver_inline(call, response, result, value);
+	} else {
+		keep_value(call, response, value);
+		if (!result && harvests(harvest, call))
+			return;
+		complete(call, result);
+	}
+	weir__ref_drop(&call->future.ref);
 }
 
 static void on_cancel(struct weir_future *future)
@@ -315,7 +372,6 @@ static int await_end(struct weir_call *call)
 {
 	struct weir_future *future = &call->future;
 
-	weir__count_add(&blocked_callers, 1);
 	while (!weir_future_is_done(future)) {
 		take_a_turn(call);
 		if (weir_future_is_done(future) || weir__clock_now() < call->deadline)
@@ -323,7 +379,6 @@ static int await_end(struct weir_call *call)
 		time_out(call);
 		break;
 	}
-	weir__count_subtract(&blocked_callers, 1);
 	/* If another thread has decided it, that one is a few instructions from completing it. */
 	return weir_future_wait(future, (weir_duration){INT64_MAX});
 }
@@ -338,10 +393,13 @@ static int call_and_wait(const struct order *order, struct weir_rpc_result *resu
 	if (weir__rpc_thread.reading && order->contents.kind == WEIR_REQUEST)
 		return weir_fail(-EDEADLK, "%s cannot wait in an inline handler or callback",
 				 order->function);
+	weir__count_add(&blocked_callers, 1);
 	call = start(order, &error);
+	if (call)
+		error = await_end(call);
+	weir__count_subtract(&blocked_callers, 1);
 	if (!call)
 		return error;
-	error = await_end(call);
 	weir_release(&call->lease);
 	if (!error && result) {
 		*result = call->result;

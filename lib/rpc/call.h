@@ -31,6 +31,8 @@ struct weir_call {
 	struct weir_lease lease; /* in exclusive mode */
 	struct weir_rpc_result result;
 	TAILQ_ENTRY(weir_call) place; /* among a link's waiters */
+	struct weir_call *next_harvested;
+	struct weir_task delivery; /* of the harvest that it leads */
 
 	/* Under the client's lock, while it is in the backlog. */
 	struct weir_outgoing *queued;
@@ -42,10 +44,24 @@ struct weir_call {
 };
 
 /*
+ * Calls that have succeeded in one turn of reading, and whose owners have yet to
+ * hear. Told one at a time, an owner that shares the reader's core would wake and
+ * go back to sleep for each. All zero is empty.
+ */
+struct weir_harvest {
+	struct weir_call *newest_future;
+	struct weir_call *first_callback, *last_callback;
+};
+
+/* Tells them, and empties it. */
+void weir__harvest_announce(struct weir_harvest *harvest);
+
+/*
  * The three ways for whoever took a call out of its place to end it. Each does
  * nothing to a call that has ended, but drop the place's reference.
  */
-void weir__call_answer(struct weir_call *call, const struct weir_message *response);
+void weir__call_answer(struct weir_call *call, const struct weir_message *response,
+		       struct weir_harvest *harvest);
 /* With this thread's message and cause. */
 void weir__call_fail(struct weir_call *call, int error);
 /* A notification ends once it is queued. */

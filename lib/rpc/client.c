@@ -10,6 +10,8 @@
 #define DEFAULT_MAX_EXCLUSIVE 16
 #define DEFAULT_MAX_PENDING 65536
 #define LARGEST_MAX_PENDING ((size_t)1 << 30)
+/* Generous, as replies wait behind a notification that cannot be taken. */
+#define MOST_INCOMING 65536
 #define MAX_CONNECTING 4
 /* Only a resolver that hangs takes longer, and then the pool ends by itself. */
 #define POOL_TIMEOUT weir_seconds(1)
@@ -82,6 +84,7 @@ static void wind_up(struct weir_endpoint *endpoint)
 
 static const struct weir_endpoint_kind client_kind = {
 	.on_response = weir__link_on_response,
+	.after_reading = weir__link_after_reading,
 	.on_vacancy = weir__link_on_vacancy,
 	.on_closed = on_closed,
 	.free_channel = weir__link_free,
@@ -147,7 +150,9 @@ static int create(struct weir_rpc_client **made, const struct weir_net_config *n
 	const size_t connections = config->connections ? config->connections : 1;
 	const struct weir_endpoint_config shared = {
 		.kind = &client_kind,
-		.limits = {.max_message = config->max_message, .max_unsent = config->max_unsent},
+		.limits = {.max_message = config->max_message,
+			   .max_pending = MOST_INCOMING,
+			   .max_unsent = config->max_unsent},
 		.methods = config->methods,
 		.method_count = config->method_count,
 		.workers = 1,

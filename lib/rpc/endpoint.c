@@ -226,6 +226,7 @@ int weir__endpoint_destroy(struct weir_endpoint *endpoint, weir_duration timeout
 {
 	const char *name = name_of(endpoint);
 	const int error = weir__endpoint_check(endpoint);
+	const int64_t deadline = weir__deadline(timeout);
 	bool has_finished;
 
 	if (error)
@@ -235,10 +236,10 @@ int weir__endpoint_destroy(struct weir_endpoint *endpoint, weir_duration timeout
 				 "this handler or callback cannot wait for the %s to stop", name);
 	/* This cannot fail while the stock has its own use. It makes ours the last, which joins. */
 	weir__threads_acquire();
-	has_finished = stop(endpoint, weir__deadline(timeout));
+	has_finished = stop(endpoint, deadline);
 	if (atomic_fetch_sub(&endpoint->work, 1) == 1)
 		wind_up(&endpoint->ending);
-	weir__threads_release();
+	weir__threads_release_by(deadline);
 	if (!has_finished)
 		return weir_fail(-ETIMEDOUT,
 				 "the %s has stopped, and cut off calls that took over %s", name,

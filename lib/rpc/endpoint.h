@@ -26,6 +26,8 @@ struct weir_endpoint_kind {
 	bool is_server;
 	/* On the reading thread. */
 	void (*on_response)(struct weir_channel *channel, const struct weir_message *message);
+	/* There too, after the last message of a turn. */
+	void (*after_reading)(struct weir_channel *channel);
 	/* Under the channel's lock: nobody is reading it, and a caller could. */
 	void (*on_vacancy)(struct weir_channel *channel);
 	/* On its loop, once nobody reads or writes it any more. */

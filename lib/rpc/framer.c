@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-/* An announced size is believed this far, or up to a multiple of what has really come. */
+/* An announced size is believed this far, or up to a multiple of what has just come. */
 #define TRUSTED_SIZE ((size_t)256 * 1024)
 #define TRUSTED_FACTOR 8
 /* A read into less than this is not worth its system call. */
@@ -27,10 +27,12 @@ static size_t least_size(const struct weir_framer *framer)
 	return framer->stage == FRAMER_AT_HEAD ? 0 : weir__scan_least(&framer->scan);
 }
 
-static size_t choose_capacity(size_t held, size_t least)
+static size_t choose_capacity(const struct weir_framer *framer, size_t held)
 {
+	const size_t least = least_size(framer);
+	const size_t seen = held > framer->last_size ? held : framer->last_size;
 	const size_t trusted =
-		held > TRUSTED_SIZE / TRUSTED_FACTOR ? held * TRUSTED_FACTOR : TRUSTED_SIZE;
+		seen > TRUSTED_SIZE / TRUSTED_FACTOR ? seen * TRUSTED_FACTOR : TRUSTED_SIZE;
 
 	if (least <= WEIR_BUFFER_SIZE && held + SLACK <= WEIR_BUFFER_SIZE)
 		return WEIR_BUFFER_SIZE;
@@ -75,8 +77,7 @@ int weir__framer_make_room(struct weir_framer *framer, struct iovec *room)
 	buffer = framer->buffer;
 	if (!buffer || !has_room(framer)) {
 		const size_t held = buffer ? buffer->end - buffer->start : 0;
-		const int error =
-			move_to_new_buffer(framer, choose_capacity(held, least_size(framer)));
+		const int error = move_to_new_buffer(framer, choose_capacity(framer, held));
 
 		if (error)
 			return error;
@@ -213,6 +214,7 @@ void weir__framer_release(struct weir_framer *framer, const struct weir_message 
 		weir__buffer_drop(message->buffer);
 	if (consumes) {
 		framer->buffer->start += message->size;
+		framer->last_size = message->size;
 		framer->stage = FRAMER_AT_HEAD;
 	}
 }

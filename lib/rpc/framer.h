@@ -36,6 +36,7 @@ struct weir_framer {
 	uint32_t id;
 	size_t label_start, label_end;
 	bool has_label;
+	size_t last_size;
 	struct weir_scan scan;
 };
 

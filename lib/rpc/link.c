@@ -14,6 +14,8 @@ static void prepare(struct weir_channel *channel)
 
 	link->slots = link->first_slots;
 	link->mask = WEIR_LINK_FIRST_SLOTS - 1;
+	/* To a TLS port, a first call with id 1 reads as the start of an SSLv2 hello, and hangs. */
+	link->last_id = 1;
 	TAILQ_INIT(&link->waiters);
 }
 
@@ -198,7 +200,12 @@ void weir__link_on_response(struct weir_channel *channel, const struct weir_mess
 	}
 	pthread_mutex_unlock(&channel->lock);
 	if (call)
-		weir__call_answer(call, response);
+		weir__call_answer(call, response, &link->harvest);
+}
+
+void weir__link_after_reading(struct weir_channel *channel)
+{
+	weir__harvest_announce(&weir__link_of(channel)->harvest);
 }
 
 void weir__link_fail_calls(struct weir_channel *channel)

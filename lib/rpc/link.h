@@ -21,6 +21,7 @@ struct weir_link {
 	/* The peer has gone, though what it sent may be unread. Relaxed. */
 	atomic_bool is_doomed;
 	struct weir_spin spin;
+	struct weir_harvest harvest; /* the reader's */
 
 	/* Under the client's lock, while a multiplexed client has it in use. */
 	struct weir_lease lease;
@@ -60,6 +61,7 @@ bool weir__link_read(struct weir_link *link, struct weir_call *call, bool spins)
 
 /* For struct weir_endpoint_kind. */
 void weir__link_on_response(struct weir_channel *channel, const struct weir_message *response);
+void weir__link_after_reading(struct weir_channel *channel);
 void weir__link_on_vacancy(struct weir_channel *channel);
 void weir__link_fail_calls(struct weir_channel *channel);
 void weir__link_free(struct weir_channel *channel);

@@ -87,6 +87,14 @@ static bool read_more(struct weir_channel *channel, struct outcome *outcome, boo
 	return false;
 }
 
+/* A buffer's worth is enough for one write, and lets the peer work while we read on. */
+static void flush_early(struct weir_channel *channel)
+{
+	weir__channel_lock(channel);
+	weir__channel_flush(channel);
+	weir__channel_unlock(channel);
+}
+
 static void read_for_a_turn(struct weir_channel *channel, struct outcome *outcome)
 {
 	bool is_dry = false;
@@ -96,6 +104,8 @@ static void read_for_a_turn(struct weir_channel *channel, struct outcome *outcom
 			outcome->holds_input = weir_conn_has_input(channel->conn);
 			return;
 		}
+		if (reads)
+			flush_early(channel);
 		if (!read_more(channel, outcome, &is_dry))
 			return;
 	}
@@ -115,6 +125,8 @@ void weir__channel_receive(struct weir_channel *channel)
 	weir__framer_rest(&channel->framer);
 	if (!STAILQ_EMPTY(&channel->arrivals))
 		weir__crew_submit(channel, &channel->arrivals);
+	if (channel->endpoint->kind->after_reading)
+		channel->endpoint->kind->after_reading(channel);
 
 	weir__channel_lock(channel);
 	weir__channel_flush(channel);
