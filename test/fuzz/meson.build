@@ -12,6 +12,13 @@ fuzzers = {}
 if is_variable('weir_net')
   fuzzers += {'address': [files(root / 'lib/net/address.c'), []]}
 endif
+if is_variable('weir_rpc')
+  framing = []
+  foreach name : ['failure', 'format', 'framer', 'outgoing', 'token', 'unpack']
+    framing += files(root / 'lib/rpc' / name + '.c')
+  endforeach
+  fuzzers += {'framing': [framing, ['-lmpack']]}
+endif
 
 if is_variable('weir_beanstalk')
   fuzzers += {'beanstalk': [beanstalk_parser_sources, []]}

@@ -1,4 +1,5 @@
 /* Our server against clients that the test plays by hand. */
+#include <linux/tcp.h>
 #include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -66,6 +67,25 @@ TEST(calls_sent_a_byte_at_a_time_or_many_at_once_are_answered_alike)
 	raw_send(fd, calls.bytes);
 	for (int i = 0; i < 40; i++)
 		assert_same_bytes(raw_receive(fd), packed("[iini]", 1, i % 20 + 1, i % 20 + 1001));
+	close(fd);
+	server_stop();
+}
+
+TEST(the_replies_to_a_batch_of_calls_share_a_write)
+{
+	struct weir_packer calls = {0};
+	struct tcp_info info;
+	socklen_t length = sizeof(info);
+	int fd;
+
+	for (int i = 1; i <= 100; i++)
+		assert_ok(weir_pack(&calls, "[iis[ii]]", 0, i, "add", 1, 1));
+	start();
+	fd = raw_connect();
+	raw_send(fd, calls.bytes);
+	raw_skip(fd, 100 * (sizeof("\x94\x01\x01\xc0\x02") - 1));
+	assert_ok(getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &length));
+	ck_assert_uint_eq(info.tcpi_data_segs_in, 1);
 	close(fd);
 	server_stop();
 }

@@ -3,7 +3,6 @@
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -37,26 +36,21 @@ int raw_accept(const struct raw_listener *listener)
 	return guard(accept(listener->fd, NULL, NULL));
 }
 
-int raw_try_connect(const char *ip)
+struct sockaddr_in raw_server_place(void)
 {
 	const long port = strtol(strrchr(server_address(), ':') + 1, NULL, 10);
-	struct sockaddr_in place = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
-	const int fd = guard(socket(AF_INET, SOCK_STREAM, 0));
-	int error;
 
-	ck_assert(inet_pton(AF_INET, ip, &place.sin_addr) == 1);
-	if (connect(fd, (struct sockaddr *)&place, sizeof(place)) == 0)
-		return fd;
-	error = -errno;
-	close(fd);
-	return error;
+	return (struct sockaddr_in){.sin_family = AF_INET,
+				    .sin_port = htons((uint16_t)port),
+				    .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
 int raw_connect(void)
 {
-	const int fd = raw_try_connect("127.0.0.1");
+	const struct sockaddr_in place = raw_server_place();
+	const int fd = guard(socket(AF_INET, SOCK_STREAM, 0));
 
-	ck_assert_int_ge(fd, 0);
+	assert_ok(connect(fd, (const struct sockaddr *)&place, sizeof(place)));
 	return fd;
 }
 

@@ -2,6 +2,8 @@
 #ifndef WEIR_TEST_RPC_RAW_H
 #define WEIR_TEST_RPC_RAW_H
 
+#include <netinet/in.h>
+
 #include "rpc/fixture.h"
 
 struct raw_listener {
@@ -12,8 +14,8 @@ struct raw_listener {
 struct raw_listener raw_listen(void);
 int raw_accept(const struct raw_listener *listener);
 
-/* To the port of `server`, at this loopback address: a socket, or -errno. */
-int raw_try_connect(const char *ip);
+/* Where `server` listens, if that is on 127.0.0.1. */
+struct sockaddr_in raw_server_place(void);
 int raw_connect(void);
 
 void raw_send(int fd, struct weir_bytes bytes);
