@@ -22,7 +22,7 @@ static int call(struct weir_conn *conn, const char *command, int length, char li
 static int introduce(void *context, struct weir_conn *conn)
 {
 	static const char command[] = "CLIENT SETNAME example\r\n";
-	char line[128];
+	char line[128] = "";
 
 	(void)context;
 	return call(conn, command, sizeof(command) - 1, line);
@@ -32,7 +32,7 @@ static int introduce(void *context, struct weir_conn *conn)
 static int request(void *pool, unsigned number)
 {
 	WEIR_SCOPED_LEASE(lease);
-	char command[32], line[128];
+	char command[32], line[128] = "";
 	int result = weir_claim(pool, LOAD_TIMEOUT, &lease);
 
 	if (result < 0)

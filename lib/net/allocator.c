@@ -66,14 +66,18 @@ static int reset(void *context, void *object)
 	return error;
 }
 
+static bool probe(void *context, void *object)
+{
+	(void)context;
+	return weir__conn_is_broken(object);
+}
+
 static bool is_broken(void *context, void *object)
 {
 	const struct weir_pool_config *user = context;
 
-	if (weir__conn_is_broken(object))
-		return true;
-	return user->is_broken &&
-	       (user->is_broken(user->context, object) || settle_after_callback(object));
+	return weir__conn_is_broken(object) || user->is_broken(user->context, object) ||
+	       settle_after_callback(object);
 }
 
 static bool has_expired(void *context, const struct weir_slot_info *slot)
@@ -177,7 +181,7 @@ static struct weir_pool_config wrap_config(struct allocator *allocator)
 	config.allocate = allocate;
 	config.deallocate = deallocate;
 	config.reset = reset;
-	config.is_broken = is_broken;
+	config.is_broken = config.is_broken ? is_broken : probe;
 	config.interrupt_allocations = interrupt_allocations;
 	config.abandon = abandon;
 	config.interrupt = interrupt;

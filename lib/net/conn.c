@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/sized.h"
 #include "net/socket.h"
 
@@ -39,6 +40,7 @@ int weir__conn_wrap(struct weir_conn **conn, int fd, const char *address)
 		return weir__fail_memory("a connection");
 	}
 	made->fd = fd;
+	made->forks = weir__fork_count();
 	weir__conn_limit(made, WEIR_NEVER);
 	made->socket.layer = weir__socket_layer(&made->fd);
 	made->top = &made->socket;
@@ -46,13 +48,21 @@ int weir__conn_wrap(struct weir_conn **conn, int fd, const char *address)
 	return 0;
 }
 
-static void destroy(struct weir_conn *conn, bool says_goodbye)
+static bool is_inherited(const struct weir_conn *conn)
+{
+	return conn->forks != weir__fork_count();
+}
+
+static void destroy(struct weir_conn *conn, bool is_ours)
 {
 	struct weir_error_scope scope;
 
 	weir__error_scope_enter(&scope);
 	weir_conn_set_user(conn, NULL, NULL);
-	weir__transport_close(conn->top, says_goodbye);
+	weir__transport_close(conn->top, is_ours && is_sound(conn));
+	/* Otherwise a forked child's copy of the descriptor would keep the connection open. */
+	if (is_ours)
+		shutdown(conn->fd, SHUT_RDWR);
 	close(conn->fd);
 	weir__error_scope_leave(&scope, 0);
 	free(conn->input.bytes);
@@ -61,7 +71,7 @@ static void destroy(struct weir_conn *conn, bool says_goodbye)
 
 void weir__conn_close(struct weir_conn *conn)
 {
-	destroy(conn, is_sound(conn));
+	destroy(conn, !is_inherited(conn));
 }
 
 void weir__conn_abandon(struct weir_conn *conn)
@@ -73,7 +83,8 @@ void weir__conn_interrupt(struct weir_conn *conn, int code)
 {
 	/* The system call orders this store before the wake-up that it causes. */
 	atomic_store_explicit(&conn->interruption, code, memory_order_relaxed);
-	shutdown(conn->fd, SHUT_RDWR);
+	if (!is_inherited(conn))
+		shutdown(conn->fd, SHUT_RDWR);
 }
 
 int weir_conn_push_layer_sized(struct weir_conn *conn, const struct weir_layer *layer,

@@ -28,6 +28,7 @@ struct weir_input {
 /* The atomics are flags that publish no other data, and are all relaxed. */
 struct weir_conn {
 	int fd;
+	unsigned forks;		 /* the fork count when it was made */
 	atomic_int interruption; /* the code that all I/O now fails with, or zero */
 	atomic_bool failed;
 	atomic_bool unfinished; /* there has been I/O since weir_conn_done() */
@@ -49,7 +50,7 @@ struct weir_conn {
 /* Makes a connection of a socket, which it owns from now on, even if this fails. */
 WEIR_PRIVATE int weir__conn_wrap(struct weir_conn **conn, int fd, const char *address);
 
-/* Says goodbye if the connection is sound, closes it and frees it. Never waits. */
+/* Says goodbye if it is sound, closes it and frees it. Never waits. A forked child abandons it. */
 WEIR_PRIVATE void weir__conn_close(struct weir_conn *conn);
 
 /* Frees a forked child's copy, and leaves the parent's connection as it is. */

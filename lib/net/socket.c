@@ -79,16 +79,6 @@ int weir__poll(struct pollfd *polled, size_t count, int64_t deadline)
 	}
 }
 
-int weir__socket_events(int fd)
-{
-	struct pollfd polled = {.fd = fd, .events = POLLIN | POLLRDHUP};
-
-	while (unlikely(poll(&polled, 1, 0) < 0))
-		if (errno != EINTR)
-			return POLLERR;
-	return polled.revents;
-}
-
 int weir_socket_check(int fd)
 {
 	const int events = fd < 0 ? POLLNVAL : weir__socket_events(fd);

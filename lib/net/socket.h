@@ -2,7 +2,11 @@
 #ifndef WEIR_NET_SOCKET_H
 #define WEIR_NET_SOCKET_H
 
+#include <errno.h>
 #include <poll.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 #include <weir/transport.h>
 
 #include "base/internal.h"
@@ -24,8 +28,30 @@ WEIR_PRIVATE int weir__socket_tune(int fd, int64_t silence_timeout);
 /* poll() until a deadline, through signals: how many are ready, 0 at the deadline, or an error. */
 WEIR_PRIVATE int weir__poll(struct pollfd *polled, size_t count, int64_t deadline);
 
-/* What poll() has to say about input, at once: zero if the socket is open and quiet. */
-int weir__socket_events(int fd);
+/* Not libc's poll(), which would make every claim a cancellation point. */
+WEIR_INLINE long weir__poll_now(struct pollfd *polled)
+{
+#ifdef SYS_poll
+	return syscall(SYS_poll, polled, 1L, 0L);
+#else
+	return syscall(SYS_ppoll, polled, 1L, &(struct timespec){0}, NULL, 0L);
+#endif
+}
+
+/*
+ * What poll() has to say about input, at once: zero if the socket is open and
+ * quiet. It is inline because a system call empties the processor's return
+ * predictor, so that each frame above it costs a misprediction.
+ */
+WEIR_INLINE int weir__socket_events(int fd)
+{
+	struct pollfd polled = {.fd = fd, .events = POLLIN | POLLRDHUP};
+
+	while (unlikely(weir__poll_now(&polled) < 0))
+		if (errno != EINTR)
+			return POLLERR;
+	return polled.revents;
+}
 
 /* The bottom layer of every connection, on a descriptor that stays at `fd` and the caller's. */
 struct weir_layer weir__socket_layer(int *fd);

@@ -30,32 +30,51 @@ struct tls {
 };
 
 static pthread_once_t setup_once = PTHREAD_ONCE_INIT;
-static pthread_rwlock_t fork_gate = PTHREAD_RWLOCK_INITIALIZER;
 static BIO_METHOD *bio_method;
 
-static void close_gate(void)
-{
-	pthread_rwlock_wrlock(&fork_gate);
-}
-
-static void renew_gate(void)
-{
-	pthread_rwlock_init(&fork_gate, NULL);
-}
+/* Holds nest, so a fork that is waiting does not keep new ones out. */
+static struct fork_gate {
+	pthread_mutex_t lock;
+	pthread_cond_t cleared;
+	size_t holds;
+} gate = {.lock = PTHREAD_MUTEX_INITIALIZER, .cleared = PTHREAD_COND_INITIALIZER};
 
 void weir__tls_hold_forks(void)
 {
-	pthread_rwlock_rdlock(&fork_gate);
+	pthread_mutex_lock(&gate.lock);
+	gate.holds++;
+	pthread_mutex_unlock(&gate.lock);
 }
 
 void weir__tls_allow_forks(void)
 {
-	pthread_rwlock_unlock(&fork_gate);
+	pthread_mutex_lock(&gate.lock);
+	if (--gate.holds == 0)
+		pthread_cond_broadcast(&gate.cleared);
+	pthread_mutex_unlock(&gate.lock);
+}
+
+static void close_gate(void)
+{
+	pthread_mutex_lock(&gate.lock);
+	while (gate.holds)
+		pthread_cond_wait(&gate.cleared, &gate.lock);
+}
+
+static void open_gate(void)
+{
+	pthread_mutex_unlock(&gate.lock);
+}
+
+static void renew_gate(void)
+{
+	pthread_cond_init(&gate.cleared, NULL);
+	open_gate();
 }
 
 __attribute__((constructor)) static void install_gate(void)
 {
-	(void)pthread_atfork(close_gate, weir__tls_allow_forks, renew_gate);
+	(void)pthread_atfork(close_gate, open_gate, renew_gate);
 }
 
 /* Turns a result from below into a BIO's. */

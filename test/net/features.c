@@ -228,3 +228,38 @@ TEST_EACH(every_reply_reaches_its_own_caller_amid_closes_and_abandoned_requests,
 	ck_assert_uint_gt(replies, 1400);
 	finish();
 }
+
+static void exchange_if_possible(void)
+{
+	struct weir_lease lease;
+	char line[8];
+	ssize_t result = weir_claim(pool, HANG_GUARD, &lease);
+
+	if (result == 0) {
+		say(lease.object, "x\n");
+		result = weir_conn_recv_line(lease.object, line, sizeof(line), HANG_GUARD);
+	}
+	ck_assert(result == 1 || weir_error_cause() == -ENOMEM);
+	assert_ok(weir_release(&lease));
+}
+
+TEST(a_lack_of_memory_at_any_step_is_reported_and_leaks_nothing)
+{
+	size_t nth = 0;
+
+	config.size = 0;
+	config.burst = 1;
+	start_server(SERVER_TLS);
+	do {
+		int result;
+
+		faults_fail_nth(FAULT_MEMORY, ++nth);
+		result = weir_net_pool_create(&pool, &net, &config);
+		ck_assert(result == 0 || result == -ENOMEM);
+		if (result == 0)
+			exchange_if_possible();
+		destroy_pool();
+	} while (faults_stop());
+	ck_assert_uint_gt(nth, 8);
+	finish();
+}

@@ -1,4 +1,5 @@
 /* Connection pools across fork(). */
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "fixture.h"
@@ -37,5 +38,22 @@ TEST_EACH(a_child_gets_its_own_connections_and_leaves_the_parents_working, SERVE
 	in_child(destroy_pool);
 	claim_and_echo();
 	ck_assert_uint_eq(stats().allocations, 1);
+	finish();
+}
+
+TEST(a_child_that_ignores_the_pool_keeps_no_connection_open)
+{
+	pid_t child;
+
+	start(SERVER_TCP);
+	child = fork();
+	if (child == 0) {
+		alarm(60);
+		pause();
+	}
+	destroy_pool();
+	wait_until(server.open == 0);
+	ck_assert_int_eq(kill(child, SIGKILL), 0);
+	ck_assert_int_eq(waitpid(child, NULL, 0), child);
 	finish();
 }

@@ -18,7 +18,7 @@ TEST_EACH(the_first_claim_after_a_restart_works_without_a_pause, SERVER_KINDS)
 	config.size = 20;
 	start(variant);
 	claim_and_echo();
-	clock_freeze();
+	clock_advance(weir_seconds(1)); /* connections that die at once would be paced */
 	server_pause(&server);
 	server_resume(&server);
 	claim_and_echo();
