@@ -43,13 +43,16 @@ static struct weir_error *make_record(void)
 /* Users' text goes into messages, and must not be able to start a new line in a log. */
 static void copy_as_one_line(char *to, const char *from)
 {
-	size_t length = strlen(from);
+	char *end = to;
 
-	while (length && (unsigned char)from[length - 1] <= ' ')
-		length--;
-	for (size_t i = 0; i < length; i++)
-		to[i] = (char)((unsigned char)from[i] < ' ' || from[i] == 0x7f ? ' ' : from[i]);
-	to[length] = '\0';
+	for (; *from; from++) {
+		const bool is_blank = (unsigned char)*from <= ' ' || *from == 0x7f;
+
+		*to++ = (char)(is_blank ? ' ' : *from);
+		if (!is_blank)
+			end = to;
+	}
+	*end = '\0';
 }
 
 WEIR_PRINTF(2, 0) static void record(int cause, const char *format, va_list arguments)

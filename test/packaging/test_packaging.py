@@ -71,7 +71,7 @@ class Prefix:
     def exports(self, package):
         """Each exported name, with its version node."""
         lines = run("nm", "-D", "--defined-only", self.lib / f"lib{package}.so").splitlines()
-        return dict(line.split()[2].split("@@") for line in lines if "@@" in line or " A " not in line)
+        return dict(line.split()[2].split("@@") for line in lines if " A " not in line)
 
     def declared(self, pattern):
         text = "".join(header.read_text() for header in self.include.glob("*.h"))
@@ -198,7 +198,8 @@ class Subproject(Scratch):
             "[provide]\ndependency_names = weir\n")
         shutil.copy(HERE / "pool.c", project)
         (project / "meson.build").write_text(
-            "project('user', 'c')\nexecutable('user', 'pool.c', dependencies: dependency('weir'))\n")
+            "project('user', 'c')\n"
+            "executable('user', 'pool.c', dependencies: dependency('weir'))\n")
         run("meson", "setup", "--wrap-mode=forcefallback", project / "b", project)
         targets = run("ninja", "-C", project / "b", "-t", "targets", "all")
         self.assertNotRegex(targets, r"weir-bench|demo-pool|test-base")
@@ -227,7 +228,8 @@ class Samples(Scratch):
             (self.work / "sample.c").write_text(self.samples(SOURCE / page)[0])
             flags = ["-Wno-unused-parameter", "-Wno-pedantic",
                      *prefix.flags("--cflags", "--libs", "weir")]
-            self.assertEqual(prefix.build_and_run(self.work / "sample.c", "cc", flags=flags), output)
+            self.assertEqual(prefix.build_and_run(self.work / "sample.c", "cc", flags=flags),
+                             output)
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ static void keep_result(void *user, int result, struct weir_lease *lease)
 
 TEST(the_callback_of_a_cancelled_claim_waits_for_its_own_check)
 {
-	atomic_int result = 0;
+	static atomic_int result;
 	struct weir_future *future;
 	struct weir_lease lease;
 
