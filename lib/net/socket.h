@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 #include <weir/transport.h>
 
@@ -28,29 +27,38 @@ WEIR_PRIVATE int weir__socket_tune(int fd, int64_t silence_timeout);
 /* poll() until a deadline, through signals: how many are ready, 0 at the deadline, or an error. */
 WEIR_PRIVATE int weir__poll(struct pollfd *polled, size_t count, int64_t deadline);
 
-/* Not libc's poll(), which would make every claim a cancellation point. */
+/*
+ * poll() with no wait: a count, or -errno. libc's would make every claim a
+ * cancellation point. It is inline because the first return from each frame
+ * above a system call is mispredicted, which adds 3% to a claim.
+ */
 WEIR_INLINE long weir__poll_now(struct pollfd *polled)
 {
-#ifdef SYS_poll
-	return syscall(SYS_poll, polled, 1L, 0L);
+#ifdef __x86_64__
+	long result = SYS_poll;
+
+	__asm__ volatile("syscall"
+			 : "+a"(result), "+m"(*polled)
+			 : "D"(polled), "S"(1L), "d"(0L)
+			 : "rcx", "r11");
+	return result;
 #else
-	return syscall(SYS_ppoll, polled, 1L, &(struct timespec){0}, NULL, 0L);
+	const long result = syscall(SYS_ppoll, polled, 1L, (int64_t[2]){0}, NULL, 0L);
+
+	return result < 0 ? -errno : result;
 #endif
 }
 
-/*
- * What poll() has to say about input, at once: zero if the socket is open and
- * quiet. It is inline because a system call empties the processor's return
- * predictor, so that each frame above it costs a misprediction.
- */
+/* What poll() has to say about input, at once: zero if the socket is open and quiet. */
 WEIR_INLINE int weir__socket_events(int fd)
 {
 	struct pollfd polled = {.fd = fd, .events = POLLIN | POLLRDHUP};
+	long result;
 
-	while (unlikely(weir__poll_now(&polled) < 0))
-		if (errno != EINTR)
-			return POLLERR;
-	return polled.revents;
+	do
+		result = weir__poll_now(&polled);
+	while (unlikely(result == -EINTR));
+	return result < 0 ? POLLERR : polled.revents;
 }
 
 /* The bottom layer of every connection, on a descriptor that stays at `fd` and the caller's. */
