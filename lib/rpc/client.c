@@ -72,6 +72,18 @@ static void on_closed(struct weir_channel *channel)
 	weir__link_fail_calls(channel);
 }
 
+/* Ends the calls that wait for a link, before the pool can try to replace those that close. */
+static void before_closing(struct weir_endpoint *endpoint)
+{
+	struct weir_rpc_client *client = client_of(endpoint);
+	struct weir_error_scope scope;
+
+	weir__error_scope_enter(&scope);
+	weir__route_close(client);
+	weir_pool_shutdown(client->pool, (weir_duration){0});
+	weir__error_scope_leave(&scope, 0);
+}
+
 /* No caller is in a claim any more, so the pool's handle can go. */
 static void wind_up(struct weir_endpoint *endpoint)
 {
@@ -88,6 +100,7 @@ static const struct weir_endpoint_kind client_kind = {
 	.on_vacancy = weir__link_on_vacancy,
 	.on_closed = on_closed,
 	.free_channel = weir__link_free,
+	.before_closing = before_closing,
 	.wind_up = wind_up,
 };
 
@@ -213,16 +226,9 @@ struct weir_pool *weir_rpc_client_get_pool(const struct weir_rpc_client *client)
 /* False if it cut any call off. */
 static bool stop(struct weir_endpoint *endpoint, int64_t deadline)
 {
-	struct weir_rpc_client *client = client_of(endpoint);
 	const bool has_finished = weir__endpoint_stop(endpoint, deadline);
-	struct weir_error_scope scope;
 
-	weir__route_close(client);
-	weir__loop_stop(&client->loop);
-	/* This wakes the exclusive callers that are still in a claim. */
-	weir__error_scope_enter(&scope);
-	weir_pool_shutdown(client->pool, (weir_duration){0});
-	weir__error_scope_leave(&scope, 0);
+	weir__loop_stop(&client_of(endpoint)->loop);
 	return has_finished;
 }
 

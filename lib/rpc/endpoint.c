@@ -216,6 +216,8 @@ bool weir__endpoint_stop(struct weir_endpoint *endpoint, int64_t deadline)
 	atomic_store(&endpoint->stopping, true);
 	has_finished = await_drained(endpoint, deadline);
 	atomic_store_explicit(&endpoint->abandoned, !has_finished, memory_order_relaxed);
+	if (endpoint->kind->before_closing)
+		endpoint->kind->before_closing(endpoint);
 	close_channels(endpoint);
 	/* A reader may have queued notifications just as its channel closed. */
 	return has_finished && await_drained(endpoint, deadline);

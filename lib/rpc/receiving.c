@@ -4,8 +4,9 @@
 #include "base/error.h"
 #include "rpc/request.h"
 
-/* A reader stops after this many, so that other connections get their turn. */
+/* A reader stops after either, so that other connections get their turn. */
 #define TURN_READS 16
+#define TURN_BYTES ((size_t)512 * 1024)
 
 /* How a turn ended. All zero: the socket has no more for now. */
 struct outcome {
@@ -66,25 +67,27 @@ static bool hand_out_messages(struct weir_channel *channel, struct outcome *outc
 	return !result;
 }
 
-/* False if nothing came. Sets *is_dry if another read would find nothing. */
-static bool read_more(struct weir_channel *channel, struct outcome *outcome, bool *is_dry)
+/* How much of `most` came. Sets *is_dry if another read would find nothing. */
+static size_t read_more(struct weir_channel *channel, size_t most, struct outcome *outcome,
+			bool *is_dry)
 {
 	struct iovec room;
 	ssize_t size;
 
 	outcome->error = weir__framer_make_room(&channel->framer, &room);
 	if (outcome->error)
-		return false;
-	size = weir_conn_try_recv(channel->conn, room.iov_base, room.iov_len);
+		return 0;
+	most = most < room.iov_len ? most : room.iov_len;
+	size = weir_conn_try_recv(channel->conn, room.iov_base, most);
 	if (likely(size > 0)) {
 		weir__framer_fill(&channel->framer, (size_t)size);
-		*is_dry = (size_t)size < room.iov_len && !weir_conn_has_input(channel->conn);
-		return true;
+		*is_dry = (size_t)size < most && !weir_conn_has_input(channel->conn);
+		return (size_t)size;
 	}
 	outcome->is_at_end = size == 0;
 	outcome->reads_by_writing = size == WEIR_WANT_WRITE;
 	outcome->error = weir__is_want(size) ? 0 : (int)size;
-	return false;
+	return 0;
 }
 
 /* A buffer's worth is enough for one write, and lets the peer work while we read on. */
@@ -97,17 +100,20 @@ static void flush_early(struct weir_channel *channel)
 
 static void read_for_a_turn(struct weir_channel *channel, struct outcome *outcome)
 {
+	size_t left = TURN_BYTES, size;
 	bool is_dry = false;
 
 	for (unsigned reads = 0; hand_out_messages(channel, outcome) && !is_dry; reads++) {
-		if (reads == TURN_READS) {
+		if (reads == TURN_READS || !left) {
 			outcome->holds_input = weir_conn_has_input(channel->conn);
 			return;
 		}
 		if (reads)
 			flush_early(channel);
-		if (!read_more(channel, outcome, &is_dry))
+		size = read_more(channel, left, outcome, &is_dry);
+		if (!size)
 			return;
+		left -= size;
 	}
 }
 

@@ -342,14 +342,10 @@ void weir__route_forget(struct weir_rpc_client *client, struct weir_link *link)
 
 void weir__route_close(struct weir_rpc_client *client)
 {
-	struct weir_error_scope scope;
-
-	weir__error_scope_enter(&scope);
 	pthread_mutex_lock(&client->lock);
 	client->is_closed = true;
 	fail_backlog(client, weir_fail(-ESHUTDOWN, "the client was destroyed"), UINT64_MAX);
 	pthread_mutex_unlock(&client->lock);
-	weir__error_scope_leave(&scope, 0);
 	weir__timer_cancel(&client->thinning);
 }
 

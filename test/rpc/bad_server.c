@@ -18,7 +18,7 @@ static void start(struct weir_rpc_client_config config)
 
 static void start_in_mode(int mode)
 {
-	start((struct weir_rpc_client_config){.mode = mode});
+	start((struct weir_rpc_client_config){.mode = mode_of(mode)});
 }
 
 static void stop(void)
@@ -88,7 +88,7 @@ TEST_EACH(a_deadline_covers_writing_and_queueing, MODES)
 	const struct weir_bytes input = weir_bytes_of(bytes, 15 * MEBIBYTE);
 	struct weir_future *future;
 
-	start((struct weir_rpc_client_config){.mode = variant, .max_unsent = MEBIBYTE});
+	start((struct weir_rpc_client_config){.mode = mode_of(variant), .max_unsent = MEBIBYTE});
 	assert_carries_on();
 	assert_fails(weir_rpc_call_bytes(client, "big", input, BRIEFLY, NULL), -ETIMEDOUT,
 		     "no reply");
@@ -112,7 +112,7 @@ TEST_EACH(a_deadline_covers_connecting, MODES)
 {
 	struct weir_future *future;
 	struct weir_net_config net = {0};
-	const struct weir_rpc_client_config config = {.mode = variant};
+	const struct weir_rpc_client_config config = {.mode = mode_of(variant)};
 	char address[64];
 
 	/* The handshake is never answered. */
@@ -233,7 +233,7 @@ TEST_EACH(past_its_own_limit_of_pending_calls_a_client_says_to_retry, MODES)
 {
 	struct weir_future *futures[3];
 
-	start((struct weir_rpc_client_config){.mode = variant, .max_pending = 3});
+	start((struct weir_rpc_client_config){.mode = mode_of(variant), .max_pending = 3});
 	for (int i = 0; i < 3; i++)
 		futures[i] = start_call(client, "m", i);
 	assert_fails(weir_rpc_call(client, "m", NO_PARAMS, HANG_GUARD, NULL), -EAGAIN, "retry");

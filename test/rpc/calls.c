@@ -237,8 +237,9 @@ TEST(a_multiplexed_pool_grows_with_load_and_shrinks_without_it)
 TEST_EACH(notifications_reach_the_server_in_order_and_destroy_sends_the_last, MODES)
 {
 	server_start((struct weir_rpc_server_config){0});
-	client = client_start(server_address(), (struct weir_rpc_client_config){
-							.mode = variant, .max_connections = 1});
+	client = client_start(
+		server_address(),
+		(struct weir_rpc_client_config){.mode = mode_of(variant), .max_connections = 1});
 	for (int i = 0; i < 2000; i++) {
 		assert_ok(weir_rpc_notify(client, "count", packed("[i]", i), HANG_GUARD));
 		assert_ok(weir_rpc_notify(client, "no such method", NO_PARAMS, HANG_GUARD));
@@ -262,9 +263,9 @@ static int hear(void *heard, struct weir_rpc_request *request, struct weir_bytes
 TEST_EACH(notifications_reach_an_idle_client_in_order, 2 * MODES)
 {
 	const struct weir_rpc_method method = {"news", hear, variant / MODES ? WEIR_RPC_INLINE : 0};
-	atomic_size_t heard = 0;
+	static atomic_size_t heard;
 	const struct weir_rpc_client_config config = {
-		.mode = variant % MODES, .methods = &method, .method_count = 1, .context = &heard};
+		.mode = mode_of(variant), .methods = &method, .method_count = 1, .context = &heard};
 
 	server_start((struct weir_rpc_server_config){0});
 	client = client_start(server_address(), config);

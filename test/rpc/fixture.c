@@ -156,7 +156,8 @@ struct weir_rpc_client *client_start(const char *address, struct weir_rpc_client
 
 struct weir_rpc_client *client_in_mode(int mode)
 {
-	return client_start(server_address(), (struct weir_rpc_client_config){.mode = mode});
+	return client_start(server_address(),
+			    (struct weir_rpc_client_config){.mode = mode_of(mode)});
 }
 
 void client_stop(struct weir_rpc_client *client)

@@ -14,8 +14,13 @@
 #define BRIEFLY weir_ms(30)
 #define MOST_DEFERRED 4096
 
-/* For TEST_EACH: the variant is an enum weir_rpc_mode. */
+/* For TEST_EACH, whose variant picks the client's mode. */
 #define MODES 2
+
+static inline enum weir_rpc_mode mode_of(int variant)
+{
+	return variant % MODES ? WEIR_RPC_EXCLUSIVE : WEIR_RPC_MULTIPLEXED;
+}
 
 /*
  * The methods. Those that end in _inline run so, and so do add, defer and count.

@@ -293,7 +293,7 @@ static void live_a_whole_life(int mode)
 	const struct weir_rpc_method method = {"m", do_nothing, WEIR_RPC_BYTES};
 	const struct weir_rpc_server_config config = {
 		.address = own_address(), .methods = &method, .method_count = 1};
-	const struct weir_rpc_client_config client_config = {.mode = mode};
+	const struct weir_rpc_client_config client_config = {.mode = mode_of(mode)};
 	const struct weir_net_config net = {.address = config.address};
 	static char large[300000];
 

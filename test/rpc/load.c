@@ -172,8 +172,9 @@ TEST_EACH(calls_of_every_style_each_end_once_amid_timeouts_cancels_and_lost_conn
 {
 	server_start((struct weir_rpc_server_config){
 		.io_threads = 2, .max_message = 1024, .max_pending = 100000});
-	client = client_start(server_address(), (struct weir_rpc_client_config){
-							.mode = variant, .max_connections = 3});
+	client = client_start(
+		server_address(),
+		(struct weir_rpc_client_config){.mode = mode_of(variant), .max_connections = 3});
 	threads_run(6, act, NULL);
 	client_stop(client);
 	ck_assert_uint_eq(ended, started);

@@ -43,9 +43,9 @@ static void start(int mode)
 	output = fdopen(ends[0], "r");
 	ck_assert_msg(fgets(address, sizeof(address), output), "nvim did not start");
 	fclose(output);
-	client =
-		client_start(address, (struct weir_rpc_client_config){
-					      .mode = mode, .methods = &method, .method_count = 1});
+	client = client_start(address, (struct weir_rpc_client_config){.mode = mode_of(mode),
+								       .methods = &method,
+								       .method_count = 1});
 }
 
 static void stop(void)

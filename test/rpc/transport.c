@@ -47,7 +47,7 @@ static void start_client(int mode, const char *ca_file, const char *cert_file)
 {
 	const struct weir_net_config net = {
 		.address = server_address(), .ca_file = ca_file, .cert_file = cert_file};
-	const struct weir_rpc_client_config config = {.mode = mode};
+	const struct weir_rpc_client_config config = {.mode = mode_of(mode)};
 
 	assert_ok(weir_rpc_client_create(&client, &net, &config));
 }
@@ -77,7 +77,7 @@ static void echo_many_sizes(void *bytes, size_t index)
 
 TEST_EACH(calls_small_and_large_work_over_every_transport_in_both_modes, TRANSPORTS *MODES)
 {
-	const enum transport transport = variant / MODES;
+	const enum transport transport = (enum transport)(variant / MODES);
 	static struct weir_future *futures[1000];
 	char *bytes = random_bytes(4 * MEBIBYTE);
 
