@@ -51,6 +51,25 @@ TEST_EACH(a_mute_greeting_or_handshake_ends_at_connect_timeout, 2)
 	finish();
 }
 
+/* A busy machine may cost it an attempt, but a mute address that took all the time would cost all.
+ */
+TEST(an_address_that_accepts_and_stays_mute_leaves_time_for_the_next)
+{
+	struct server mute = {.serve = peer_ignore};
+
+	server_start(&mute);
+	start_server(SERVER_TLS);
+	set_address("tls://%s, %s", mute.address, server.address);
+	net.connect_timeout = weir_seconds(1);
+	net.failover_delay = weir_off();
+	config.wait_through_failures = true;
+	create_pool();
+	claim_and_echo();
+	wait_until(mute.accepted > 0 && mute.open == 0);
+	finish();
+	server_stop(&mute);
+}
+
 static int refuse_login(void *context, struct weir_conn *conn)
 {
 	(void)context;
