@@ -73,7 +73,7 @@ WEIR_API WEIR_MUST_CHECK int weir_beanstalk_create_sized(struct weir_beanstalk *
 							 size_t config_size);
 
 /**
- * Returns at once, and connects in the background. Both configs are copied.
+ * Makes a client, which connects in the background. Both configs are copied.
  * The callbacks in `net` must leave weir_conn_set_user() to the client.
  */
 WEIR_MUST_CHECK static inline int weir_beanstalk_create(struct weir_beanstalk **client,
@@ -97,11 +97,10 @@ WEIR_API struct weir_pool *weir_beanstalk_get_pool(struct weir_beanstalk *client
 						   enum weir_beanstalk_pool which);
 
 /**
- * Refuses new commands with -ESHUTDOWN, other than those on reserved jobs, and
- * ends waiting reserves at once. Then it waits for commands, callbacks, jobs and
- * held connections to finish. After `timeout` it closes the connections under
- * them, and returns -ETIMEDOUT. Repeatable. From a callback, it does not wait
- * for callbacks.
+ * Shuts the client down. It refuses new commands with -ESHUTDOWN, other than those on reserved
+ * jobs, and ends waiting reserves at once. Then it waits for commands, callbacks, jobs and held
+ * connections to finish. After `timeout` it closes the connections under them, and returns
+ * -ETIMEDOUT. Repeatable. From a callback, it does not wait for callbacks.
  */
 WEIR_API int weir_beanstalk_shutdown(struct weir_beanstalk *client, weir_duration timeout);
 
@@ -169,7 +168,7 @@ WEIR_API WEIR_MUST_CHECK int
 weir_beanstalk_report_get_number(const struct weir_beanstalk_report *report, const char *name,
 				 uint64_t *number);
 
-/** NULL is fine. */
+/** Frees a report, with its fields; NULL is fine. */
 WEIR_API void weir_beanstalk_report_free(struct weir_beanstalk_report *report);
 
 /** What a command does, with the fields that it reads and those that its reply sets. */
@@ -346,7 +345,7 @@ WEIR_API WEIR_MUST_CHECK int weir_beanstalk_worker_start_sized(
 	const struct weir_beanstalk_worker_config *config, size_t config_size);
 
 /**
- * Returns at once. The worker reconnects for as long as it takes, and runs until
+ * Starts a worker, and returns at once. It reconnects for as long as it takes, and runs until
  * it is stopped or the client shuts down. The config and its strings are copied.
  */
 WEIR_MUST_CHECK static inline int
@@ -363,7 +362,8 @@ weir_beanstalk_worker_start(struct weir_beanstalk_worker **worker, struct weir_b
 WEIR_API int weir_beanstalk_worker_stop(struct weir_beanstalk_worker *worker,
 					weir_duration timeout);
 
-/** Stops it and gives up the handle, whatever it returns. After -ETIMEDOUT, handlers go on. */
+/** Stops the worker and gives up the handle, whatever it returns. After -ETIMEDOUT, handlers go on.
+ */
 WEIR_API int weir_beanstalk_worker_destroy(struct weir_beanstalk_worker *worker,
 					   weir_duration timeout);
 

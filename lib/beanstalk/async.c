@@ -63,7 +63,9 @@ static bool commit(struct request *request)
 	/* From here on, only the server's silence limits it. */
 	if (weir__command_waits(&call->command))
 		call->timed.deadline = WEIR_NEVER;
-	return call->has_own_line ? !weir__future_is_decided(&call->future) : decide(call);
+	if (call->has_own_line && weir__command_is_undone_by_closing(&call->command))
+		return !weir__future_is_decided(&call->future);
+	return decide(call);
 }
 
 static void complete(struct call *call, struct weir_beanstalk_reply *reply)

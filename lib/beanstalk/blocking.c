@@ -113,25 +113,41 @@ static int connect_line(struct line *line, int64_t deadline)
 }
 
 /* Time that the server spends waiting for a job is added to the deadline. */
-static int await_socket(struct batch *batch, struct wire *wire)
+static int await_socket(struct batch *batch, const struct wire *wire)
 {
-	const int64_t patience = weir__wire_patience(wire);
-	const bool is_waiting = weir__wire_is_waiting(wire);
-	const int64_t until = is_waiting ? patience : weir__earlier(patience, batch->deadline);
-	const int64_t start = weir__clock_now();
 	struct pollfd polled = {.fd = weir__conn_socket(wire->conn),
-				.events = wire->wants_to_write ? POLLIN | POLLOUT : POLLIN};
+				.events = weir__wire_wants_to_write(wire) ? POLLIN | POLLOUT
+									  : POLLIN};
+	const int64_t patience = weir__wire_patience(wire);
+	int64_t start;
 	int ready;
 
-	/* Even a server that never stops sending gets no more time. */
-	if (!is_waiting && start >= batch->deadline)
+	if (!weir__wire_is_waiting(wire))
+		return weir__poll(&polled, 1, weir__earlier(patience, batch->deadline));
+	start = weir__clock_now();
+	ready = weir__poll(&polled, 1, patience);
+	batch->deadline = weir__after(batch->deadline, weir__clock_now() - start);
+	return ready;
+}
+
+/* It receives before it judges the time, as an answer that has come is better than none. */
+static int advance(struct batch *batch, struct wire *wire)
+{
+	const int ready = await_socket(batch, wire);
+	const int error = ready > 0 ? weir__wire_receive(wire) : ready;
+	int64_t now;
+
+	if (error || weir__wire_is_empty(wire))
+		return error;
+	now = weir__clock_now();
+	if (!ready && now >= weir__wire_patience(wire))
+		return weir__wire_fail_silent(wire);
+	if (now < batch->deadline || weir__wire_is_waiting(wire))
+		return weir__wire_send(wire);
+	if (weir__wire_is_busy(wire))
 		return fail_late(batch);
-	ready = weir__poll(&polled, 1, until);
-	if (is_waiting)
-		batch->deadline = weir__after(batch->deadline, weir__clock_now() - start);
-	if (ready)
-		return ready < 0 ? ready : 0;
-	return until == patience ? weir__wire_fail_silent(wire) : fail_late(batch);
+	weir__wire_abort(wire, fail_late(batch));
+	return 0;
 }
 
 /* Ends every request on the wire. */
@@ -146,12 +162,9 @@ static void drive(struct batch *batch)
 	}
 	error = wire->conn ? 0 : connect_line(batch->line, batch->deadline);
 	if (!error)
-		error = weir__wire_exchange(wire, false);
-	while (!error && !weir__wire_is_empty(wire)) {
-		error = await_socket(batch, wire);
-		if (!error)
-			error = weir__wire_exchange(wire, true);
-	}
+		error = weir__wire_send(wire);
+	while (!error && !weir__wire_is_empty(wire))
+		error = advance(batch, wire);
 	if (error)
 		weir__line_fail(batch->line, error);
 }

@@ -127,8 +127,9 @@ static void free_client(struct weir_ref *ref)
 {
 	struct client *client = container_of(ref, struct client, ref);
 
+	/* Whoever frees the last job or future is not to wait for threads. */
 	if (client->uses_threads)
-		weir__threads_release();
+		weir__threads_release_by(0);
 	pthread_mutex_destroy(&client->lock);
 	free(client);
 }
@@ -148,13 +149,13 @@ static int destroy_pools(struct client *client, int64_t deadline)
 }
 
 /* If `is_quiet`, Weir's threads are joined here. Otherwise they last as long as the memory. */
-static void give_up_handle(struct client *client, bool is_quiet)
+static void give_up_handle(struct client *client, bool is_quiet, int64_t deadline)
 {
 	for (size_t i = 0; i < client->config.pipelines && client->pipelines[i]; i++)
 		weir__ref_drop(&client->pipelines[i]->ref);
 	if (is_quiet && client->uses_threads) {
 		client->uses_threads = false;
-		weir__threads_release();
+		weir__threads_release_by(deadline);
 	}
 	weir__ref_drop(&client->ref);
 }
@@ -164,6 +165,7 @@ static int create(struct weir_beanstalk **handle, const struct weir_net_config *
 {
 	struct client *client = calloc(1, sizeof(*client) + config->pipelines * sizeof(void *));
 	struct weir_error_scope scope;
+	int64_t deadline;
 	int error;
 
 	if (!client)
@@ -179,7 +181,8 @@ static int create(struct weir_beanstalk **handle, const struct weir_net_config *
 		return 0;
 	}
 	weir__error_scope_enter(&scope);
-	give_up_handle(client, !destroy_pools(client, weir__deadline(weir_seconds(1))));
+	deadline = weir__deadline(weir_seconds(1));
+	give_up_handle(client, !destroy_pools(client, deadline), deadline);
 	weir__error_scope_leave(&scope, 0);
 	return error;
 }
@@ -324,6 +327,6 @@ int weir_beanstalk_destroy(struct weir_beanstalk *client, weir_duration timeout)
 	weir__error_scope_leave(&scope, pool_error);
 	if (!error && pool_error)
 		error = weir_fail(pool_error, "%s", scope.caught.message);
-	give_up_handle(inside, !error && !weir__calling_back_for);
+	give_up_handle(inside, !error && !weir__calling_back_for, deadline);
 	return error;
 }

@@ -52,6 +52,12 @@ static inline bool weir__command_waits(const struct weir_beanstalk_command *comm
 	return command->verb == WEIR_BEANSTALK_RESERVE && command->wait.ns > 0;
 }
 
+/* Not so reserve-job, which leaves a buried or delayed job ready. */
+static inline bool weir__command_is_undone_by_closing(const struct weir_beanstalk_command *command)
+{
+	return command->verb == WEIR_BEANSTALK_RESERVE;
+}
+
 /* Rounds up. */
 static inline int64_t weir__whole_seconds(weir_duration span)
 {

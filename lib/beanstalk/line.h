@@ -41,7 +41,7 @@ struct pump {
 	struct weir_loop_watch watch;
 	uint32_t interest; /* zero while the socket is not in the loop */
 	int64_t deadline;  /* no request on the wire has an earlier one */
-	int64_t timer_due; /* zero until the timer is first armed */
+	bool has_used_timer;
 };
 
 struct line {

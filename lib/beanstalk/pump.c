@@ -104,15 +104,13 @@ static void expire_requests(struct line *line, int64_t now)
 		pump->deadline = now + DEADLINE_GRAIN;
 }
 
-static void set_timer(struct line *line, int64_t now)
+static void set_timer(struct line *line)
 {
 	struct pump *pump = &line->pump;
-	const int64_t when = weir__earlier(pump->deadline, weir__wire_patience(&line->wire));
 
-	if (when >= pump->timer_due && pump->timer_due > now)
-		return;
-	pump->timer_due = when;
-	weir__timer_arm(&pump->timer, when);
+	pump->has_used_timer = true;
+	weir__timer_arm(&pump->timer,
+			weir__earlier(pump->deadline, weir__wire_patience(&line->wire)));
 }
 
 /* The connection. */
@@ -126,7 +124,8 @@ static void unwatch(struct line *line)
 
 static int watch(struct line *line)
 {
-	const uint32_t interest = line->wire.wants_to_write ? EPOLLIN | EPOLLOUT : EPOLLIN;
+	const uint32_t interest =
+		weir__wire_wants_to_write(&line->wire) ? EPOLLIN | EPOLLOUT : EPOLLIN;
 	struct pump *pump = &line->pump;
 	int error = 0;
 
@@ -241,19 +240,22 @@ static int take_incoming(struct line *line)
 static int advance(struct line *line, bool is_ready, int64_t now)
 {
 	struct wire *wire = &line->wire;
-	int error = 0;
+	const bool is_late = now >= weir__earlier(line->pump.deadline, weir__wire_patience(wire));
+	/* Before giving up on an answer, look: it may have come while the loop was busy. */
+	int error = wire->conn && (is_ready || is_late) ? weir__wire_receive(wire) : 0;
 
+	if (error)
+		return error;
 	if (now >= line->pump.deadline)
 		expire_requests(line, now);
 	if (!wire->conn && !weir__wire_is_empty(wire))
 		error = connect_line(line, now);
 	if (error || !wire->conn)
 		return error;
-	/* An answer may have come while the loop was busy with others. */
-	error = weir__wire_exchange(wire, is_ready || now >= weir__wire_patience(wire));
-	if (!error && now >= weir__wire_patience(wire))
-		error = weir__wire_fail_silent(wire);
-	return error || !weir__wire_is_busy(wire) ? error : watch(line);
+	error = weir__wire_send(wire);
+	if (error || !weir__wire_is_busy(wire))
+		return error;
+	return now >= weir__wire_patience(wire) ? weir__wire_fail_silent(wire) : watch(line);
 }
 
 /* The wire is empty. Stops driving, unless more has come. */
@@ -302,7 +304,7 @@ static void serve(struct line *line, bool is_ready)
 	if (weir__wire_is_empty(wire))
 		rest(line);
 	else
-		set_timer(line, now);
+		set_timer(line);
 }
 
 static void serve_socket(struct weir_loop_watch *ready, uint32_t events)
@@ -338,6 +340,6 @@ void weir__pump_init(struct line *line)
 
 void weir__pump_finish(struct line *line)
 {
-	if (line->pump.timer_due)
+	if (line->pump.has_used_timer)
 		weir__timer_cancel(&line->pump.timer);
 }

@@ -42,15 +42,14 @@ int weir__wire_attach(struct wire *wire, struct weir_conn *conn, size_t quota)
 
 void weir__wire_detach(struct wire *wire)
 {
-	/* Half an answer that nobody asked for would be the start of the next caller's. */
-	if (wire->conn && !weir__wire_is_busy(wire) && !wire->parser.line_length)
+	if (wire->conn && !weir__wire_is_busy(wire))
 		weir_conn_done(wire->conn);
 	weir__parser_reset(&wire->parser);
 	wire->conn = NULL;
 	wire->session = NULL;
 	wire->choice = (struct choice){0};
 	wire->body_size = 0;
-	wire->wants_to_write = false;
+	wire->receive_is_blocked = false;
 }
 
 static void end_request(struct request *request, int result)
@@ -208,6 +207,7 @@ static void note_written(struct wire *wire, size_t size)
 
 static int send_all_that_fits(struct wire *wire)
 {
+	wire->send_is_blocked = false;
 	for (fill_output(wire); wire->written < output_end(wire); fill_output(wire)) {
 		const ssize_t size = send_output(wire);
 
@@ -216,7 +216,7 @@ static int send_all_that_fits(struct wire *wire)
 			 */
 			if (wire->conn->top != &wire->conn->socket)
 				wire->exposed = output_end(wire);
-			wire->wants_to_write |= size == WEIR_WANT_WRITE;
+			wire->send_is_blocked = size == WEIR_WANT_WRITE;
 			return weir__is_want(size) ? 0 : (int)size;
 		}
 		note_written(wire, (size_t)size);
@@ -294,10 +294,13 @@ static int digest(struct wire *wire, const char *data, size_t size)
 		if (error)
 			return error;
 	}
+	/* This would pass for the start of the next command's answer. */
+	if (wire->parser.line_length && !weir__wire_is_busy(wire))
+		return weir_fail(-EPROTO, "the server sent bytes that answer no command");
 	return 0;
 }
 
-static int receive_all_that_came(struct wire *wire)
+int weir__wire_receive(struct wire *wire)
 {
 	char input[INPUT_SIZE];
 	size_t capacity;
@@ -312,7 +315,7 @@ static int receive_all_that_came(struct wire *wire)
 			capacity = sizeof(input);
 		}
 		size = weir_conn_try_recv(wire->conn, place, capacity);
-		wire->wants_to_write |= size == WEIR_WANT_WRITE;
+		wire->receive_is_blocked = size == WEIR_WANT_WRITE;
 		if (weir__is_want(size))
 			return 0;
 		if (size <= 0)
@@ -326,27 +329,17 @@ static int receive_all_that_came(struct wire *wire)
 	return 0;
 }
 
-/* Answers may have come ahead of the failure, and each is an outcome that is known. */
-static void salvage_answers(struct wire *wire)
+int weir__wire_send(struct wire *wire)
 {
+	const int error = send_all_that_fits(wire);
 	struct weir_error_scope scope;
 
+	if (!error)
+		return 0;
+	/* Answers may have come ahead of the failure, and each is an outcome that is known. */
 	weir__error_scope_enter(&scope);
-	receive_all_that_came(wire);
+	weir__wire_receive(wire);
 	weir__error_scope_leave(&scope, 0);
-}
-
-int weir__wire_exchange(struct wire *wire, bool may_receive)
-{
-	int error;
-
-	wire->wants_to_write = false;
-	error = may_receive ? receive_all_that_came(wire) : 0;
-	if (error)
-		return error;
-	error = send_all_that_fits(wire);
-	if (error)
-		salvage_answers(wire);
 	return error;
 }
 
@@ -387,8 +380,7 @@ int weir__fail_unknown(const struct weir_beanstalk_command *command, int cause, 
 {
 	const char *verb = weir__verb_of(command)->name;
 
-	/* Closing the connection undoes a reserve, whatever had become of it. */
-	if (cause == -ESHUTDOWN && weir__command_has(command, RESERVES))
+	if (cause == -ESHUTDOWN && weir__command_is_undone_by_closing(command))
 		return weir_fail(cause, "%s was ended: %s", verb, reason);
 	return weir__fail_because(WEIR_BEANSTALK_EUNKNOWN, cause,
 				  "the outcome of %s is unknown: %s", verb, reason);

@@ -58,7 +58,9 @@ struct wire {
 	uint64_t written;
 	uint64_t exposed; /* up to here, bytes may have reached the server */
 	int64_t progressed_at;
-	bool wants_to_write;
+	/* By a full socket, which under TLS can stop a receive too. */
+	bool send_is_blocked;
+	bool receive_is_blocked;
 	struct parser parser;
 };
 
@@ -82,10 +84,17 @@ int weir__wire_attach(struct wire *wire, struct weir_conn *conn, size_t quota);
 void weir__wire_detach(struct wire *wire);
 
 /*
- * Receives what has arrived, if `may_receive`, and sends what fits. On failure
- * the connection is done for, and the remaining requests are for weir__wire_abort().
+ * These take what has arrived, and send what fits. On failure the connection is
+ * done for, and the remaining requests are for weir__wire_abort().
  */
-int weir__wire_exchange(struct wire *wire, bool may_receive);
+int weir__wire_receive(struct wire *wire);
+int weir__wire_send(struct wire *wire);
+
+/* Whether to wait for the socket to be writable, as well as readable. */
+static inline bool weir__wire_wants_to_write(const struct wire *wire)
+{
+	return wire->send_is_blocked || wire->receive_is_blocked;
+}
 
 /* Whether anything has been started on the connection and is not answered. */
 static inline bool weir__wire_is_busy(const struct wire *wire)

@@ -237,7 +237,7 @@ static void free_worker(struct weir_ref *ref)
 	struct weir_beanstalk_worker *worker = container_of(ref, struct weir_beanstalk_worker, ref);
 
 	if (worker->uses_threads)
-		weir__threads_release();
+		weir__threads_release_by(0);
 	weir__ref_drop(&worker->client->ref);
 	pthread_mutex_destroy(&worker->lock);
 	free(worker->hands);
@@ -360,6 +360,7 @@ int weir_beanstalk_worker_stop(struct weir_beanstalk_worker *worker, weir_durati
 
 int weir_beanstalk_worker_destroy(struct weir_beanstalk_worker *worker, weir_duration timeout)
 {
+	const int64_t deadline = weir__deadline(timeout);
 	const int error = weir_beanstalk_worker_stop(worker, timeout);
 
 	if (!worker || error == WEIR_EFORKED)
@@ -367,7 +368,7 @@ int weir_beanstalk_worker_destroy(struct weir_beanstalk_worker *worker, weir_dur
 	/* Released here, the last use joins Weir's threads. Otherwise the last hand releases it. */
 	if (!error) {
 		worker->uses_threads = false;
-		weir__threads_release();
+		weir__threads_release_by(deadline);
 	}
 	weir__ref_drop(&worker->ref);
 	return error;

@@ -33,7 +33,7 @@ static struct record {
 static atomic_size_t started, ended, acknowledged[SENDERS], failed;
 static atomic_bool should_stop;
 
-static void note(size_t sender, struct record *record, const struct weir_beanstalk_reply *reply)
+static void note(int sender, struct record *record, const struct weir_beanstalk_reply *reply)
 {
 	record->result = reply->result;
 	record->id = reply->id;
@@ -47,7 +47,7 @@ static void hear_put(void *record, struct weir_beanstalk_reply *reply)
 	note(BY_CALLBACK, record, reply);
 }
 
-static void send_some(enum form sender)
+static void send_some(int sender)
 {
 	struct weir_beanstalk_command commands[16];
 	struct weir_beanstalk_reply replies[length_of(commands)];
@@ -90,7 +90,7 @@ static void send_some(enum form sender)
 static void keep_sending(void *sender)
 {
 	while (!should_stop)
-		send_some(*(enum form *)sender);
+		send_some(*(int *)sender);
 }
 
 static void await_progress_by_all(void)
@@ -128,7 +128,7 @@ static void mark_jobs_on_server(void)
 
 TEST(through_kill_9_each_put_ends_once_and_none_is_lost_or_doubled)
 {
-	static enum form senders[SENDERS] = {BLOCKING, BATCHED, BY_FUTURE, BY_CALLBACK};
+	static int senders[SENDERS] = {BLOCKING, BATCHED, BY_FUTURE, BY_CALLBACK};
 	struct thread *threads[SENDERS];
 	size_t unknown = 0;
 

@@ -8,7 +8,7 @@
 struct daemon real;
 struct server scripted;
 struct weir_beanstalk *client;
-enum form form;
+int form;
 weir_duration patience = {30 * WEIR_SECOND};
 
 static _Atomic(const struct step *) next_step;

@@ -41,7 +41,7 @@ extern struct server scripted;
 /* The steps go on across connections. Anything else that the peer hears fails the test. */
 void start_script(const struct step *steps, const struct weir_beanstalk_config *config);
 
-enum form {
+enum {
 	BLOCKING,
 	BATCHED,
 	BY_FUTURE,
@@ -50,7 +50,7 @@ enum form {
 };
 
 /* The form and the timeout of run(); they start as BLOCKING and HANG_GUARD. */
-extern enum form form;
+extern int form;
 extern weir_duration patience;
 
 /* Runs a command to its end, and leaves the thread's error as a blocking call would. */

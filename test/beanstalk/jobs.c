@@ -63,7 +63,8 @@ TEST(a_job_that_has_run_out_of_time_is_lost_after_a_warning)
 			weir_beanstalk_job_free(job);
 	} while (result == WEIR_BEANSTALK_ENOJOB);
 	assert_fails(result, WEIR_BEANSTALK_EDEADLINE, "DEADLINE_SOON");
-	wait_until(server_stat("current-jobs-ready") == 1);
+	/* 1.12 can miss a job's deadline until its connection is next used. */
+	wait_until(run(held, COMMAND(STATS), NULL) == 0 && server_stat("current-jobs-ready") == 1);
 	assert_fails(weir_beanstalk_job_touch(job, HANG_GUARD), WEIR_BEANSTALK_ELOST,
 		     "time to run");
 	assert_ok(run(held, COMMAND(STATS), NULL));
@@ -167,7 +168,7 @@ static void mix_forms(void *held, size_t index)
 						    count_success, &done, NULL));
 		weir_beanstalk_job_free(job);
 	}
-	wait_until(done == 200);
+	wait_until(atomic_load(&done) == 200);
 }
 
 TEST(blocking_and_async_commands_share_a_held_connection_in_order)

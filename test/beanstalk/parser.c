@@ -160,7 +160,8 @@ TEST_EACH(commands_work_in_pieces_over_tcp_unix_sockets_and_tls, FORMS *SERVER_K
 	form = variant % FORMS;
 	memset(large, 'x', sizeof(large) - 1);
 	daemon_start(&real);
-	scripted = (struct server){.kind = variant / FORMS, .serve = relay, .identity = &identity};
+	scripted = (struct server){
+		.kind = (enum server_kind)(variant / FORMS), .serve = relay, .identity = &identity};
 	server_start(&scripted);
 	if (scripted.kind == SERVER_TLS)
 		net.ca_file = authority.path;

@@ -56,10 +56,10 @@ class Example(unittest.TestCase):
             self.assertEqual(putter.stdout.readline(), b"1\n")
             self.assertEqual(taker.stdout.read(), b"job\n")
 
-    def test_a_line_that_is_too_long_is_named(self):
-        ids = self.call("put", "t", given=b"ok\n" + b"x" * 65536 + b"\n", status=1,
+    def test_a_line_that_is_too_long_is_named_and_skipped(self):
+        ids = self.call("put", "t", given=b"ok\n" + b"x" * 65536 + b"\nok" * 2000, status=1,
                         words="line 2: put: the job is larger than the server accepts")
-        self.assertEqual(ids, b"1\n")
+        self.assertEqual(len(ids.split()), 2001)
 
     def test_a_job_that_cannot_be_printed_is_kept(self):
         self.call("put", "t", given=b"kept\n")

@@ -141,3 +141,32 @@ TEST_EACH(a_command_that_gets_no_connection_in_time_is_unsent, FORMS)
 	weir_beanstalk_let_go(held);
 	stop();
 }
+
+TEST(each_async_command_times_out_at_its_own_deadline)
+{
+	struct weir_future *futures[3];
+	struct weir_beanstalk_reply reply;
+
+	clock_freeze();
+	start(NULL);
+	daemon_freeze(&real);
+	for (size_t i = 0; i < length_of(futures); i++)
+		assert_ok(weir_beanstalk_call_async(client, PUT(i == 1 ? "t" : NULL, "x"),
+						    weir_seconds(3 - (double)i), NULL, NULL,
+						    &futures[i]));
+	wait_until(daemon_has_unread(&real));
+	for (size_t i = length_of(futures); i--;) {
+		settle();
+		ck_assert(!weir_future_is_done(futures[i]));
+		clock_advance(weir_seconds(1));
+		assert_fails(weir_beanstalk_take_reply(futures[i], HANG_GUARD, &reply),
+			     i ? -ETIMEDOUT : WEIR_BEANSTALK_EUNKNOWN, "in time");
+		weir_future_free(futures[i]);
+	}
+	daemon_thaw(&real);
+	form = BY_FUTURE;
+	ck_assert_uint_eq(put(NULL, "gets its own answer, and not the late one"), 2);
+	ck_assert_uint_eq(pool_stats(WEIR_BEANSTALK_COMMANDS).retirements[WEIR_REASON_DISCARDED],
+			  0);
+	stop();
+}
