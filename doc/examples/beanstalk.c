@@ -12,6 +12,8 @@
 #include <weir/beanstalk.h>
 
 #define TIMEOUT weir_seconds(30)
+/* For what depends on other programs. A silent server is still given up, by io_timeout. */
+#define FOR_EVER ((weir_duration){INT64_MAX})
 #define EXIT_USAGE 2
 
 static int complain(const char *subject, const char *reason)
@@ -20,33 +22,35 @@ static int complain(const char *subject, const char *reason)
 	return EXIT_FAILURE;
 }
 
-static int complain_of_line(size_t number)
-{
-	char subject[32];
-
-	snprintf(subject, sizeof(subject), "line %zu", number);
-	return complain(subject, weir_error_message());
-}
-
 static int flush_output(void)
 {
 	return fflush(stdout) || ferror(stdout) ? complain("standard output", strerror(errno)) : 0;
 }
 
-struct progress {
-	size_t answered; /* the callbacks' own: they run one at a time, in order */
-	atomic_bool has_failed;
-};
+/* A line that is too long is skipped. Any other failure ends the run. */
+static atomic_bool has_failed, must_stop;
 
-static void print_id(void *user, struct weir_beanstalk_reply *reply)
+static void fail_line(uintptr_t number, int error)
 {
-	struct progress *progress = user;
+	char subject[32];
 
-	progress->answered++;
-	if (!reply->result)
+	snprintf(subject, sizeof(subject), "line %" PRIuPTR, number);
+	complain(subject, weir_error_message());
+	has_failed = true;
+	if (error != WEIR_BEANSTALK_ETOOBIG && error != -EMSGSIZE)
+		must_stop = true;
+}
+
+/* One connection's callbacks run one at a time, and in order. */
+static void print_id(void *number, struct weir_beanstalk_reply *reply)
+{
+	if (reply->result) {
+		fail_line((uintptr_t)number, reply->result);
+	} else if (!ferror(stdout)) {
 		printf("%" PRIu64 "\n", reply->id);
-	if (reply->result ? complain_of_line(progress->answered) : flush_output())
-		progress->has_failed = true;
+		if (flush_output())
+			has_failed = must_stop = true;
+	}
 }
 
 static size_t without_line_end(const char *line, size_t length)
@@ -56,29 +60,30 @@ static size_t without_line_end(const char *line, size_t length)
 	return length && line[length - 1] == '\r' ? length - 1 : length;
 }
 
-/* Pipelined: it reads on while earlier lines are on their way, until one has failed. */
-static int put(struct weir_beanstalk *held, const char *tube, struct progress *progress)
+/* Pipelined: it reads on while earlier lines are on their way. */
+static int put(struct weir_beanstalk *held, const char *tube)
 {
-	size_t capacity = 0, number = 0;
-	int status = EXIT_SUCCESS;
+	size_t capacity = 0;
 	char *line = NULL;
 	ssize_t length;
+	int status;
 
-	while (!status && !progress->has_failed &&
-	       (length = getline(&line, &capacity, stdin)) >= 0) {
+	for (uintptr_t number = 1; !must_stop && (length = getline(&line, &capacity, stdin)) >= 0;
+	     number++) {
 		const struct weir_beanstalk_command command = {
 			.verb = WEIR_BEANSTALK_PUT,
 			.tube = tube,
 			.body = line,
 			.size = without_line_end(line, (size_t)length),
 		};
+		const int error = weir_beanstalk_call_async(held, &command, FOR_EVER, print_id,
+							    (void *)number, NULL);
 
-		number++;
-		if (weir_beanstalk_call_async(held, &command, TIMEOUT, print_id, progress, NULL))
-			status = complain_of_line(number);
+		if (error)
+			fail_line(number, error);
 	}
-	if (!status && !progress->has_failed && !feof(stdin))
-		status = complain("standard input", strerror(errno));
+	status = must_stop || feof(stdin) ? EXIT_SUCCESS
+					  : complain("standard input", strerror(errno));
 	free(line);
 	return status;
 }
@@ -95,13 +100,12 @@ static int print_and_delete(struct weir_beanstalk_job *job)
 
 static int take(struct weir_beanstalk *held, const char *tube, uintmax_t count)
 {
-	const weir_duration for_ever = {INT64_MAX};
 	int status = EXIT_SUCCESS;
 
 	for (; count && !status; count--) {
 		struct weir_beanstalk_job *job;
 
-		if (weir_beanstalk_reserve(held, tube, for_ever, TIMEOUT, &job))
+		if (weir_beanstalk_reserve(held, tube, FOR_EVER, TIMEOUT, &job))
 			return complain("take", weir_error_message());
 		status = print_and_delete(job);
 		weir_beanstalk_job_free(job);
@@ -125,7 +129,6 @@ int main(int argc, char **argv)
 {
 	const bool puts_jobs = argc == 4 && strcmp(argv[1], "put") == 0;
 	const bool takes_jobs = argc == 5 && strcmp(argv[1], "take") == 0;
-	static struct progress progress;
 	struct weir_beanstalk *client, *held;
 	uintmax_t count = 0;
 	int status;
@@ -143,10 +146,10 @@ int main(int argc, char **argv)
 	if (weir_beanstalk_hold(client, TIMEOUT, &held))
 		status = complain(argv[1], weir_error_message());
 	else
-		status = puts_jobs ? put(held, argv[3], &progress) : take(held, argv[3], count);
+		status = puts_jobs ? put(held, argv[3]) : take(held, argv[3], count);
 	weir_beanstalk_let_go(held);
 	/* This waits for the callbacks, which go at the pace of whoever reads the ids. */
-	if (weir_beanstalk_destroy(client, (weir_duration){INT64_MAX}))
+	if (weir_beanstalk_destroy(client, FOR_EVER))
 		status = complain(argv[1], weir_error_message());
-	return progress.has_failed ? EXIT_FAILURE : status;
+	return has_failed ? EXIT_FAILURE : status;
 }
