@@ -81,7 +81,7 @@ WEIR_API WEIR_MUST_CHECK int weir_keyed_claim_with_sized(struct weir_keyed *keye
 							 size_t options_size,
 							 struct weir_lease *lease);
 
-/** weir_keyed_claim() with options. Set `site`, or holders name a caller inside Weir. */
+/** weir_keyed_claim() with options. */
 WEIR_MUST_CHECK static inline int weir_keyed_claim_with(struct weir_keyed *keyed, const void *key,
 							size_t length, weir_duration timeout,
 							const struct weir_claim_options *options,

@@ -44,7 +44,7 @@ WEIR_PRIVATE void weir__table_init(struct weir_table *table);
 /* Frees the cells, and not the entries. Nobody may be reading. */
 WEIR_PRIVATE void weir__table_destroy(struct weir_table *table);
 
-/* No entry may have the same key. Fails only with -ENOMEM. Amortised O(1). */
+/* Of two entries with one key, a look-up finds either. Fails only with -ENOMEM. Amortised O(1). */
 WEIR_PRIVATE WEIR_MUST_CHECK int weir__table_insert(struct weir_table *table,
 						    struct weir_table_entry *entry);
 

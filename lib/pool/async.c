@@ -220,9 +220,10 @@ static int start(struct request *request)
 	return 0;
 }
 
-int weir_claim_async_sized(struct weir_pool *pool, weir_duration timeout,
-			   const struct weir_claim_options *options, size_t options_size,
-			   weir_claim_callback *callback, struct weir_future **future)
+int weir__claim_async(struct weir_pool *pool, weir_duration timeout,
+		      const struct weir_claim_options *options, size_t options_size,
+		      weir_claim_callback *callback, struct weir_future **future,
+		      const void *caller)
 {
 	struct weir_claim_options own_version = {0};
 	struct request *request;
@@ -248,8 +249,7 @@ int weir_claim_async_sized(struct weir_pool *pool, weir_duration timeout,
 	atomic_init(&request->lease_was_taken, false);
 	atomic_init(&request->phase, PHASE_RESTING);
 	weir__future_init(&request->future, &claim_kind, callback ? &pool->life.callbacks : NULL);
-	weir__claim_begin(&request->claim, pool, timeout, &request->options,
-			  __builtin_return_address(0));
+	weir__claim_begin(&request->claim, pool, timeout, &request->options, caller);
 	request->claim.thread = weir__self_id();
 	/* The callback may run at once, and may look for the handle or free it. */
 	if (future) {
@@ -265,6 +265,14 @@ int weir_claim_async_sized(struct weir_pool *pool, weir_duration timeout,
 		*future = NULL;
 	weir__future_scrap(&request->future);
 	return error;
+}
+
+int weir_claim_async_sized(struct weir_pool *pool, weir_duration timeout,
+			   const struct weir_claim_options *options, size_t options_size,
+			   weir_claim_callback *callback, struct weir_future **future)
+{
+	return weir__claim_async(pool, timeout, options, options_size, callback, future,
+				 __builtin_return_address(0));
 }
 
 int weir_future_take_lease(struct weir_future *future, weir_duration timeout,

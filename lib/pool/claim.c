@@ -314,9 +314,9 @@ int weir__claim_rejected(struct weir_pool *pool, weir_duration timeout, struct w
 	return persevere(&claim, search_past(&claim, reject(&claim, rejection->reason)), lease);
 }
 
-int weir_claim_with_sized(struct weir_pool *pool, weir_duration timeout,
-			  const struct weir_claim_options *options, size_t options_size,
-			  struct weir_lease *lease)
+int weir__claim_with(struct weir_pool *pool, weir_duration timeout,
+		     const struct weir_claim_options *options, size_t options_size,
+		     struct weir_lease *lease, const void *caller)
 {
 	struct weir_claim_options own_version;
 	struct claim claim;
@@ -333,7 +333,14 @@ int weir_claim_with_sized(struct weir_pool *pool, weir_duration timeout,
 	}
 	if (unlikely(error))
 		return error;
-	begin(&claim, pool, timeout, options ? options : &weir__no_options,
-	      __builtin_return_address(0));
+	begin(&claim, pool, timeout, options ? options : &weir__no_options, caller);
 	return finish(&claim, weir__claim_take(&claim), lease);
+}
+
+int weir_claim_with_sized(struct weir_pool *pool, weir_duration timeout,
+			  const struct weir_claim_options *options, size_t options_size,
+			  struct weir_lease *lease)
+{
+	return weir__claim_with(pool, timeout, options, options_size, lease,
+				__builtin_return_address(0));
 }

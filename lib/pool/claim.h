@@ -48,6 +48,15 @@ struct rejection {
 int weir__claim_rejected(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease,
 			 const void *caller, const struct rejection *rejection);
 
+/* The public calls, for one that is made on behalf of `caller`. The second is in async.c. */
+int weir__claim_with(struct weir_pool *pool, weir_duration timeout,
+		     const struct weir_claim_options *options, size_t options_size,
+		     struct weir_lease *lease, const void *caller);
+int weir__claim_async(struct weir_pool *pool, weir_duration timeout,
+		      const struct weir_claim_options *options, size_t options_size,
+		      weir_claim_callback *callback, struct weir_future **future,
+		      const void *caller);
+
 void weir__claim_begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
 		       const struct weir_claim_options *options, const void *caller);
 

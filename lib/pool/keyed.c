@@ -37,14 +37,17 @@ static void name_pool(const struct key *key, char name[static WEIR_MAX_NAME + 1]
 {
 	size_t length = (size_t)snprintf(name, WEIR_MAX_NAME + 1, "%s/", key->keyed->name);
 
-	for (size_t i = 0; i < key->entry.length && length + 3 <= WEIR_MAX_NAME; i++) {
+	for (size_t i = 0; i < key->entry.length; i++) {
 		const unsigned char byte = (unsigned char)key->bytes[i];
+		const bool is_plain = byte >= ' ' && byte <= '~' && byte != '%' && byte != '"';
 
-		if (byte < ' ' || byte > '~' || byte == '%' || byte == '"') {
-			length += (size_t)snprintf(name + length, 4, "%%%02X", byte);
-		} else {
+		if (length + (is_plain ? 1 : 3) > WEIR_MAX_NAME)
+			return;
+		if (is_plain) {
 			name[length++] = (char)byte;
 			name[length] = '\0';
+		} else {
+			length += (size_t)snprintf(name + length, 4, "%%%02X", byte);
 		}
 	}
 }

@@ -4,9 +4,10 @@
  * nothing shared is written. Any other claim passes the key's gate, and goes on
  * outside the section, where it may wait or run the user's code.
  *
- * A key that is found may have been dropped, and its pool's header reused. The
- * thread has no standing bias there: a drop ends them all, and to earn another
- * it would have had to leave the section.
+ * A dropped key stays in the table for a while, and its pool's header may by then
+ * be another pool's, so only a key with an open gate is followed. If it is dropped
+ * just after that look, the thread has no standing bias there: a drop ends them
+ * all, and to earn another it would have had to leave the section.
  */
 #include "base/rcu.h"
 #include "pool/claim.h"
@@ -17,6 +18,12 @@ WEIR_INLINE bool is_routine(const struct weir_keyed *keyed, const void *bytes, s
 {
 	return likely(keyed && bytes && length <= WEIR_MAX_KEY) &&
 	       likely(!keyed_is_inherited(keyed) && !keyed_closure(keyed));
+}
+
+WEIR_INLINE bool is_open(const struct key *key)
+{
+	/* Relaxed: the drop happens before any bias that this thread has in a later pool. */
+	return atomic_load_explicit(&key->gate.count, memory_order_relaxed) != 0;
 }
 
 WEIR_INLINE void note_use(struct key *key)
@@ -107,7 +114,7 @@ int weir_keyed_claim(struct weir_keyed *keyed, const void *key, size_t length,
 		return claim_slowly(keyed, key, length, timeout, lease, caller, NULL);
 	weir__rcu_read_lock();
 	found = keyed_find(keyed, key, length);
-	pool = likely(found) ? key_pool(found) : NULL;
+	pool = likely(found && is_open(found)) ? key_pool(found) : NULL;
 	if (likely(pool)) {
 		note_use(found);
 		entry = grab_any(pool, &held);
@@ -139,8 +146,8 @@ int weir_keyed_claim_with_sized(struct weir_keyed *keyed, const void *key, size_
 	error = admit(keyed, key, length, &timeout, &found);
 	if (error)
 		return error;
-	return leave(found,
-		     weir_claim_with_sized(key_pool(found), timeout, options, options_size, lease));
+	return leave(found, weir__claim_with(key_pool(found), timeout, options, options_size, lease,
+					     __builtin_return_address(0)));
 }
 
 int weir_keyed_claim_async_sized(struct weir_keyed *keyed, const void *key, size_t length,
@@ -156,6 +163,6 @@ int weir_keyed_claim_async_sized(struct weir_keyed *keyed, const void *key, size
 	error = admit(keyed, key, length, &timeout, &found);
 	if (error)
 		return error;
-	return leave(found, weir_claim_async_sized(key_pool(found), timeout, options, options_size,
-						   callback, future));
+	return leave(found, weir__claim_async(key_pool(found), timeout, options, options_size,
+					      callback, future, __builtin_return_address(0)));
 }

@@ -238,14 +238,14 @@ static struct key *add_key(struct weir_keyed *keyed, const void *bytes, size_t l
 		memcpy(key->bytes, bytes, length);
 	key->entry = (struct weir_table_entry){.key = key->bytes, .length = length};
 	weir__key_prepare(key, keyed);
-	if (forebear)
-		leave_table(forebear);
 	if (weir__table_insert(&life->table, &key->entry) != 0) {
 		weir__ref_drop(&key->share.ref);
 		return NULL;
 	}
-	if (forebear)
+	if (forebear) {
+		leave_table(forebear);
 		weir__share_bequeath(&forebear->share, &key->share);
+	}
 	key->is_in_table = true;
 	life->count++;
 	TAILQ_INSERT_TAIL(&life->unmade, key, link);

@@ -132,3 +132,45 @@ TEST(a_key_whose_pool_is_still_filling_is_not_in_use)
 		use(i % 2 ? "a" : "b");
 	finish();
 }
+
+/* The second pool of "a" ends at once, but its key stays in the table for as long as the first. */
+TEST(a_dropped_key_does_not_lead_to_the_pool_that_has_its_header_now)
+{
+	struct weir_lease lease;
+
+	start(1, 0);
+	use("a");
+	gate_close(&allocator_of("a")->deallocating);
+	assert_ok(drop("a"));
+	assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "previous pool");
+	assert_ok(drop("a"));
+	settle();
+	use_heavily("b");
+	assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "previous pool");
+	gate_open(&allocator_of("a")->deallocating);
+	finish();
+}
+
+/* One of these claims finds the table due to grow, and has no memory for that. */
+TEST(a_dropped_key_still_holds_its_successor_back_after_a_shortage)
+{
+	struct weir_lease lease;
+	unsigned shortages = 0;
+
+	start(1, 0);
+	use("a");
+	gate_close(&allocator_of("a")->deallocating);
+	assert_ok(drop("a"));
+	for (char other[] = "b"; other[0] <= 'z'; other[0]++) {
+		use(other);
+		settle();
+		faults_fail_nth(FAULT_MEMORY, 2);
+		ck_assert_int_eq(try_claim("a", NO_WAIT, &lease), -ENOMEM);
+		shortages += strstr(weir_error_message(), "a key") != NULL;
+		assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "previous pool");
+		assert_ok(drop("a"));
+	}
+	ck_assert_uint_gt(shortages, 0);
+	gate_open(&allocator_of("a")->deallocating);
+	finish();
+}

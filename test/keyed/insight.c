@@ -111,3 +111,66 @@ TEST(the_listeners_of_the_template_are_copied_and_hear_every_key)
 	finish();
 	ck_assert_int_eq(created, 2);
 }
+
+static int check_name(void *expected, const struct weir_key *keys, struct weir_pool *const *pools,
+		      size_t count)
+{
+	(void)keys;
+	ck_assert_uint_eq(count, 1);
+	ck_assert_str_eq(weir_pool_get_name(pools[0]), expected);
+	return 0;
+}
+
+TEST_EACH(a_name_is_cut_at_255_bytes_but_not_inside_an_escape, 2)
+{
+	char key[300] = {0}, name[256] = "test/";
+
+	memset(key, 'a', sizeof(key) - 1);
+	memset(name + 5, 'a', variant ? 248 : 250);
+	key[248] = variant ? '%' : 'a';
+	start(1, 0);
+	use(key);
+	assert_ok(weir_keyed_visit(keyed, check_name, name));
+	finish();
+}
+
+static void note_caller(void *next, const struct weir_holder *holder)
+{
+	*(*(const void ***)next)++ = holder->caller;
+}
+
+static int list_callers(void *next, const struct weir_key *keys, struct weir_pool *const *pools,
+			size_t count)
+{
+	(void)keys;
+	ck_assert_uint_eq(count, 1);
+	return weir_pool_list_holders(pools[0], note_caller, next);
+}
+
+/* The `_sized` calls, since an unoptimised inline wrapper would itself be the one call site. */
+TEST(holders_name_the_call_that_claimed_in_every_form)
+{
+	struct weir_future *futures[2];
+	struct weir_lease leases[6];
+	const void *callers[length_of(leases)], **next = callers;
+
+	each.hold_limit = weir_minutes(5);
+	start(length_of(leases), 0);
+	assert_ok(weir_keyed_claim(keyed, "a", 1, HANG_GUARD, &leases[0]));
+	assert_ok(weir_keyed_claim(keyed, "a", 1, HANG_GUARD, &leases[1]));
+	assert_ok(weir_keyed_claim_with_sized(keyed, "a", 1, HANG_GUARD, NULL, 0, &leases[2]));
+	assert_ok(weir_keyed_claim_with_sized(keyed, "a", 1, HANG_GUARD, NULL, 0, &leases[3]));
+	assert_ok(weir_keyed_claim_async_sized(keyed, "a", 1, HANG_GUARD, NULL, 0, NULL,
+					       &futures[0]));
+	assert_ok(weir_keyed_claim_async_sized(keyed, "a", 1, HANG_GUARD, NULL, 0, NULL,
+					       &futures[1]));
+	leases[4] = take(futures[0]);
+	leases[5] = take(futures[1]);
+	ck_assert_int_eq(weir_keyed_visit(keyed, list_callers, &next), length_of(callers));
+	for (size_t i = 0; i < length_of(leases); i++) {
+		for (size_t j = 0; j < i; j++)
+			ck_assert_ptr_ne(callers[i], callers[j]);
+		assert_ok(weir_release(&leases[i]));
+	}
+	finish();
+}
