@@ -11,6 +11,10 @@
  * on a list of candidates, or has that mark, or has a plan coming that will list
  * it again. So no idle object is overlooked, and nobody polls.
  *
+ * A choosy claim may leave objects idle, so it keeps from other keys only a new
+ * one, which it may have yet to see. Once any other is asked for, the claim ranks
+ * as if it came then. Otherwise it would win back each place that it gave up.
+ *
  * The quota's lock is taken inside a pool's upkeep lock. Its atomics are seq_cst
  * among themselves; a stale one costs a second look or a spare eviction.
  */
@@ -52,6 +56,23 @@ static int64_t waiting_since(struct weir_pool *pool, uint64_t unwanted)
 	if (!weir__queue_find(pool, unwanted, NULL, &place))
 		return WEIR_NEVER;
 	return atomic_load_explicit(&place.waiter->since, memory_order_relaxed);
+}
+
+/* The rank of the first claim that has no object on the way, or WEIR_NEVER. Lock-free. */
+static int64_t unserved_since(struct weir_pool *pool, size_t on_the_way)
+{
+	const int64_t passed_over_at = atomic_load(&pool_share(pool)->passed_over_at);
+	struct place place;
+	int64_t since;
+
+	for (size_t i = 0; i <= on_the_way; i++) {
+		const struct place served = i ? place : (struct place){0};
+
+		if (!weir__queue_find(pool, 0, i ? &served : NULL, &place))
+			return WEIR_NEVER;
+	}
+	since = atomic_load_explicit(&place.waiter->since, memory_order_relaxed);
+	return since > passed_over_at ? since : passed_over_at;
 }
 
 /* From here to weir__quota_settle(), all is under the lock. */
@@ -249,10 +270,10 @@ static void set_running(struct weir_share *share, struct weir_pool *pool, bool i
 	share->pool = is_running ? pool : NULL;
 }
 
-bool weir__quota_settle(struct weir_pool *pool, enum need need)
+bool weir__quota_settle(struct weir_pool *pool, enum need need, size_t on_the_way)
 {
 	const size_t in_use = upkeep_total(pool) + upkeep_revoked(pool);
-	const int64_t since = need == NEED_CLAIMED ? waiting_since(pool, 0) : WEIR_NEVER;
+	const int64_t since = need == NEED_CLAIMED ? unserved_since(pool, on_the_way) : WEIR_NEVER;
 	const bool is_open = !pool_is_closing(pool);
 	struct weir_share *share = pool_share(pool);
 	struct quota *quota = share->quota;
@@ -352,10 +373,32 @@ static bool promise(struct quota *quota)
 	return false;
 }
 
+static bool is_new(const struct slot *slot)
+{
+	return !slot_object_claims(slot) && weir__clock_coarse() - slot->born_at < NEW_FOR;
+}
+
+/*
+ * Since when the pool's own claims have wanted this object, or WEIR_NEVER. `first`
+ * heads its queue, and may be busy with a candidate, which hides it from a search.
+ */
+static int64_t wanted_since(const struct slot *slot, const struct waiter *first)
+{
+	int64_t since;
+
+	if (!first)
+		return WEIR_NEVER;
+	if (is_new(slot))
+		return atomic_load_explicit(&first->since, memory_order_relaxed);
+	since = waiting_since(slot->pool, WAITER_CHOOSY);
+	if (since == WEIR_NEVER)
+		atomic_store(&pool_share(slot->pool)->passed_over_at, weir__clock_now());
+	return since;
+}
+
 static bool is_too_new(const struct slot *slot, const struct quota *quota)
 {
-	if (atomic_load(&quota->neediest_rank) < RANK_MISSED || slot_object_claims(slot) ||
-	    weir__clock_coarse() - slot->born_at >= NEW_FOR)
+	if (atomic_load(&quota->neediest_rank) < RANK_MISSED || !is_new(slot))
 		return false;
 	atomic_store(&pool_share(slot->pool)->kept_new_object, true);
 	return true;
@@ -365,15 +408,13 @@ bool weir__quota_take(struct slot *slot)
 {
 	struct weir_pool *pool = slot->pool;
 	struct quota *quota = pool_share(pool)->quota;
-	/* A choosy claim may leave the object idle, so it cannot keep it from other keys. */
-	const int64_t own_since =
-		waiting_since(pool, atomic_load(&quota->neediest) == pool ? 0 : WAITER_CHOOSY);
+	const struct waiter *first = atomic_load(&pool->queue.first);
 	const bool is_needed = is_short(quota);
-	const bool takes = is_needed && is_outranked(pool, quota, own_since) &&
+	const bool takes = is_needed && is_outranked(pool, quota, wanted_since(slot, first)) &&
 			   !is_too_new(slot, quota) && promise(quota);
 
-	if (!takes && is_needed && own_since != WEIR_NEVER)
-		return false; /* the next release is asked again */
+	if (!takes && is_needed && first)
+		return false; /* it is asked again at the next release, and as each claim leaves */
 	/* seq_cst: precedes the plan that the poke or the retirement brings. */
 	atomic_fetch_and(&pool->attention, ~ATTENTION_YIELD);
 	if (!takes) {

@@ -40,6 +40,8 @@ struct weir_share {
 	struct weir_ref ref;
 	atomic_bool is_attached;
 	atomic_bool kept_new_object; /* when it was last asked to make way */
+	_Atomic int64_t
+		passed_over_at; /* when it was last asked, with only choosy claims waiting */
 	atomic_uchar recent;
 };
 
@@ -100,9 +102,9 @@ static inline bool weir__share_is_held_back(const struct weir_share *share)
 /*
  * Under the pool's upkeep lock, after every change: gives back what the pool no
  * longer uses, and files its need. True if it may begin one allocation. If not,
- * the pool is poked when it may.
+ * the pool is poked when it may. `on_the_way` objects are being made already.
  */
-bool weir__quota_settle(struct weir_pool *pool, enum need need);
+bool weir__quota_settle(struct weir_pool *pool, enum need need, size_t on_the_way);
 
 /* Lock-free, for a CLAIMED slot under ATTENTION_YIELD. True if it was retired to make way. */
 bool weir__quota_take(struct slot *slot);

@@ -80,16 +80,11 @@ static bool divert(struct slot *slot, unsigned attention, bool at_once, const st
 	return hand_over(slot, at_once, behind);
 }
 
-/* True if the slot became idle. */
-WEIR_INLINE bool place_slot(struct slot *slot, bool at_once, const struct place *behind)
+/* False if the slot was doomed, and has been retired instead. */
+WEIR_INLINE bool make_idle(struct weir_pool *pool, struct slot *slot)
 {
-	struct weir_pool *pool = slot->pool;
-	const unsigned attention = pool_attention(pool);
-	uint64_t word;
+	uint64_t word = slot_word(slot);
 
-	if (unlikely(attention) && divert(slot, attention, at_once, behind))
-		return false;
-	word = slot_word(slot);
 	do {
 		if (unlikely(word_doom(word))) {
 			weir__supply_retire(slot, word_doom(word));
@@ -101,6 +96,17 @@ WEIR_INLINE bool place_slot(struct slot *slot, bool at_once, const struct place 
 	return true;
 }
 
+/* True if the slot became idle. */
+WEIR_INLINE bool place_slot(struct slot *slot, bool at_once, const struct place *behind)
+{
+	struct weir_pool *pool = slot->pool;
+	const unsigned attention = pool_attention(pool);
+
+	if (unlikely(attention) && divert(slot, attention, at_once, behind))
+		return false;
+	return make_idle(pool, slot);
+}
+
 static bool place_an_idle_slot(struct weir_pool *pool)
 {
 	struct slot *slot = list_take(pool);
@@ -110,13 +116,29 @@ static bool place_an_idle_slot(struct weir_pool *pool)
 	return slot != NULL;
 }
 
+/*
+ * What the quota leaves is not handed over, or choosy waiters would pass it round for ever.
+ * The quota may ask anew while the slot is off the list, so look again, unless a waiter will.
+ */
+static void make_way(struct weir_pool *pool)
+{
+	struct slot *slot;
+
+	while (pool_attention(pool) & ATTENTION_YIELD && (slot = list_take(pool))) {
+		if (word_doom(slot_word(slot)) || !weir__quota_take(slot))
+			make_idle(pool, slot);
+		if (atomic_load(&pool->queue.first))
+			return;
+	}
+}
+
 void weir__supply_serve(struct weir_pool *pool)
 {
-	const unsigned attention = pool_attention(pool);
 	struct place place;
 
-	if (attention & ATTENTION_YIELD || (attention & ATTENTION_SHRINK && pool_has_surplus(pool)))
+	if (pool_attention(pool) & ATTENTION_SHRINK && pool_has_surplus(pool))
 		place_an_idle_slot(pool);
+	make_way(pool);
 	while (list_top(list_head(pool)) && weir__queue_find(pool, WAITER_CHOOSY, NULL, &place)) {
 		/* A thread that is woken serves the next waiter as it leaves. */
 		if (!(place.state & WAITER_ASYNC)) {

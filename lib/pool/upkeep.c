@@ -106,7 +106,8 @@ static enum need find_need(const struct weir_pool *pool, const struct activity *
 /* Brings the pool's quota up to date, if it has one. False if that forbids an allocation now. */
 static bool settle_quota(struct weir_pool *pool, const struct activity *activity)
 {
-	return !pool_share(pool) || weir__quota_settle(pool, find_need(pool, activity));
+	return !pool_share(pool) ||
+	       weir__quota_settle(pool, find_need(pool, activity), activity->fresh_attempts);
 }
 
 enum job weir__upkeep_choose_job(struct weir_pool *pool, const struct activity *activity)

@@ -1,4 +1,4 @@
-groups = ['arguments', 'keys', 'total', 'drop', 'insight', 'shutdown', 'stress']
+groups = ['arguments', 'keys', 'total', 'choosy', 'drop', 'insight', 'shutdown', 'stress']
 
 sources = ['fixture.c']
 foreach group : groups

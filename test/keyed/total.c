@@ -319,3 +319,31 @@ TEST(a_new_object_is_not_kept_from_a_claim_that_waits)
 	assert_ok(weir_release(&lease));
 	finish();
 }
+
+TEST(a_claim_whose_object_is_on_the_way_does_not_lend_its_turn_to_a_later_one)
+{
+	struct weir_future *first, *second, *third;
+	struct weir_lease held, lease;
+
+	clock_freeze();
+	config.max_total = 2;
+	each.max_allocating = 2;
+	start(0, 2);
+	held = claim("c");
+	gate_close(&allocator_of("a")->allocating);
+	first = claim_later("a");
+	clock_run_for(weir_ms(20));
+	second = claim_later("b");
+	clock_run_for(weir_ms(20));
+	third = claim_later("a");
+	settle();
+	assert_ok(weir_release(&held));
+	settle();
+	ck_assert_uint_eq(allocator_of("a")->attempts, 1);
+	lease = take(second);
+	weir_future_free(first);
+	weir_future_free(third);
+	gate_open(&allocator_of("a")->allocating);
+	assert_ok(weir_release(&lease));
+	finish();
+}
