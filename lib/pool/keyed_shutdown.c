@@ -248,7 +248,7 @@ int weir_keyed_destroy(struct weir_keyed *keyed, weir_duration timeout)
 				  "ended within %s",
 				  keyed->name, weir__span_text(timeout.ns).text);
 	weir__ref_drop(&keyed->life.memory);
-	weir__threads_release();
+	weir__threads_release_by(deadline);
 	return error;
 }
 
