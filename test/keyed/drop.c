@@ -151,7 +151,17 @@ TEST(a_dropped_key_does_not_lead_to_the_pool_that_has_its_header_now)
 	finish();
 }
 
-/* One of these claims finds the table due to grow, and has no memory for that. */
+/* The second allocation is the table's if that is due to grow, and otherwise the pool's. */
+static bool fail_to_add_key(const char *key)
+{
+	struct weir_lease lease;
+
+	settle();
+	faults_fail_nth(FAULT_MEMORY, 2);
+	ck_assert_int_eq(try_claim(key, NO_WAIT, &lease), -ENOMEM);
+	return strstr(weir_error_message(), "a key") != NULL;
+}
+
 TEST(a_dropped_key_still_holds_its_successor_back_after_a_shortage)
 {
 	struct weir_lease lease;
@@ -163,10 +173,9 @@ TEST(a_dropped_key_still_holds_its_successor_back_after_a_shortage)
 	assert_ok(drop("a"));
 	for (char other[] = "b"; other[0] <= 'z'; other[0]++) {
 		use(other);
-		settle();
-		faults_fail_nth(FAULT_MEMORY, 2);
-		ck_assert_int_eq(try_claim("a", NO_WAIT, &lease), -ENOMEM);
-		shortages += strstr(weir_error_message(), "a key") != NULL;
+		/* Twice, as the first may itself take the cell that fills the table. */
+		for (int i = 0; i < 2; i++)
+			shortages += fail_to_add_key("a");
 		assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "previous pool");
 		assert_ok(drop("a"));
 	}

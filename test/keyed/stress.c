@@ -11,15 +11,26 @@
 static const struct shape {
 	size_t keys, size, burst, max_total, max_keys;
 	unsigned max_allocating;
+	bool is_choosy;
 } shapes[] = {
 	{.keys = 3, .size = 1, .max_total = 1},
 	{.keys = 4, .size = 2, .burst = 1, .max_total = 5, .max_allocating = 3},
 	{.keys = LETTERS, .burst = 2, .max_total = 3},
 	{.keys = LETTERS, .size = 1, .max_total = 12, .max_keys = 20},
 	{.keys = 2, .size = 1, .burst = 1},
+	{.keys = 4, .burst = 2, .max_total = 3, .max_allocating = 2, .is_choosy = true},
 };
 
 static _Atomic uint64_t claims;
+
+static bool accept_most(void *context, const struct weir_slot_info *slot)
+{
+	static atomic_uint questions;
+
+	(void)context;
+	(void)slot;
+	return ++questions % 64 >= 3;
+}
 
 static void hold(const char *key, struct weir_lease *lease, bool discards)
 {
@@ -120,6 +131,7 @@ TEST_EACH(limits_hold_and_no_key_starves_under_random_use, length_of(shapes))
 	config.max_keys = shape->max_keys;
 	config.key_idle = weir_ms(1);
 	each.max_allocating = shape->max_allocating;
+	each.accept = shape->is_choosy ? accept_most : NULL;
 	start(shape->size, shape->burst);
 	threads_run(THREADS, work, &shape);
 	wait_until(!stats().keys && !stats().total);
