@@ -48,7 +48,7 @@ VARIANTS = {
     "a_lease_can_end_on_another_thread_and_its_copy_is_refused": [
         ("another_thread_releases_as_the_owner_would", "pool/fast.c", "is_own",
          "entry->owner == weir__self.number", ALWAYS),
-        ("a_release_keeps_the_generation", "pool/supply.c", "place_slot",
+        ("a_release_keeps_the_generation", "pool/supply.c", "make_idle",
          "word_renewed(word, SLOT_IDLE)", "(BROKEN ? word_with_state(word, SLOT_IDLE) : OLD)"),
     ],
     "a_release_wakes_a_lone_waiter": [
@@ -86,7 +86,7 @@ VARIANTS = {
          "weir__supply_offer(claim->grip.slot);", SKIP),
     ],
     "no_claim_after_expire_all_gets_an_older_object": [
-        ("a_release_is_a_plain_store", "pool/supply.c", "place_slot",
+        ("a_release_is_a_plain_store", "pool/supply.c", "make_idle",
          "!slot_change(slot, &word,",
          "!(BROKEN && (atomic_store(&slot->word, word_renewed(word, SLOT_IDLE) | WORD_LISTED), "
          "true)) && OLD"),
