@@ -16,6 +16,7 @@
 
 #include <stdatomic.h>
 
+#include "base/park.h"
 #include "net/transport.h"
 
 /* Bytes that were read ahead. `bytes` is NULL unless some are unread. */
@@ -33,8 +34,10 @@ struct weir_conn {
 	atomic_bool failed;
 	atomic_bool unfinished; /* there has been I/O since weir_conn_done() */
 	bool reused;
-	bool starved;	  /* the receiver's: the latest read wanted more from the socket */
-	bool send_failed; /* the sender's */
+	bool starved;	    /* the receiver's: the latest read wanted more from the socket */
+	bool send_failed;   /* the sender's */
+	uint8_t lone_waits; /* the receiver's */
+	struct weir_spin spin;
 	int64_t deadline;
 	int64_t latest_deadline; /* what connect_timeout leaves to the callback that is running */
 	struct weir_input input;

@@ -6,12 +6,18 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/fork.h"
 #include "net/conn.h"
+#include "net/socket.h"
 
 /* A receive of less than SMALL_READ reads ahead, to save the next one its system call. */
 #define SMALL_READ 4096
 #define READ_AHEAD 16384
 #define PARTS_AT_ONCE 256
+/* About as long as a sleep and a wake-up take, which a server on this host often beats. */
+#define SPIN_POLLS 128
+/* A thread that never slept would keep others off its processor for whole time slices. */
+#define SLEEP_EVERY 16
 
 struct call {
 	struct weir_conn *conn;
@@ -31,13 +37,43 @@ static int fail(const struct call *call, int code, const char *reason)
 	return weir__conn_fail(call->conn, call->direction, code, reason);
 }
 
+/* Only a lone receiver spins: any other could have used the processor meanwhile. */
+static atomic_size_t waiting_receivers;
+
+static void forget_receivers(void)
+{
+	atomic_store_explicit(&waiting_receivers, 0, memory_order_relaxed);
+}
+
+WEIR_ON_FORK(forget_receivers)
+
+static bool is_readable(void *conn)
+{
+	return weir__socket_events(weir__conn_socket(conn)) != 0;
+}
+
+static int wait_for(const struct call *call, ssize_t want)
+{
+	struct weir_conn *conn = call->conn;
+	int error = 0;
+
+	/* Even a socket that is always ready, as with endless TLS tickets, gets no more time. */
+	if (weir__clock_now() >= call->deadline)
+		return -ETIMEDOUT;
+	if (want != WEIR_WANT_READ)
+		return weir__conn_wait(conn, want, call->deadline);
+	if (atomic_fetch_add_explicit(&waiting_receivers, 1, memory_order_relaxed) != 0 ||
+	    ++conn->lone_waits % SLEEP_EVERY == 0 ||
+	    !weir__spin(&conn->spin, SPIN_POLLS, is_readable, conn))
+		error = weir__conn_wait(conn, want, call->deadline);
+	atomic_fetch_sub_explicit(&waiting_receivers, 1, memory_order_relaxed);
+	return error;
+}
+
 static int await(const struct call *call, ssize_t want)
 {
+	const int error = wait_for(call, want);
 	char reason[64];
-	/* Even a socket that is always ready, as with endless TLS tickets, gets no more time. */
-	const int error = weir__clock_now() < call->deadline
-				  ? weir__conn_wait(call->conn, want, call->deadline)
-				  : -ETIMEDOUT;
 
 	if (error != -ETIMEDOUT)
 		return error ? fail(call, error, weir_error_message()) : 0;
