@@ -72,31 +72,17 @@ static void give_back(struct weir_ref *ref)
 		free(buffer);
 }
 
-struct request {
-	struct weir_pool *pool;
-	struct weir_lease lease;
-};
-
 /* Finding none is no failure of the user's call, and must not replace its latest. */
-static bool try_claim(void *subject)
+static struct weir_lease claim_if_idle(struct weir_pool *pool)
 {
-	struct request *request = subject;
 	struct weir_error_scope scope;
+	struct weir_lease lease;
 	int error;
 
 	weir__error_scope_enter(&scope);
-	error = weir_claim(request->pool, (weir_duration){0}, &request->lease);
-	weir__error_scope_leave(&scope, error);
-	return !error;
-}
-
-/* A claim that fails costs many times a malloc(), so a pool that keeps failing is asked less. */
-static struct weir_lease claim_if_idle(struct weir_buffer_class *class)
-{
-	struct request request = {.pool = class->pool};
-
-	weir__spin(&class->luck, 1, try_claim, &request);
-	return request.lease;
+	error = weir_claim(pool, (weir_duration){0}, &lease);
+	weir__error_scope_leave(&scope, 0);
+	return error ? (struct weir_lease){0} : lease;
 }
 
 struct weir_buffer *weir__buffer_get(struct weir_buffer_pools *pools, size_t size)
@@ -107,7 +93,7 @@ struct weir_buffer *weir__buffer_get(struct weir_buffer_pools *pools, size_t siz
 	for (size_t i = 0; i < WEIR_BUFFER_CLASSES; i++) {
 		if (size <= pools->classes[i].capacity) {
 			size = pools->classes[i].capacity;
-			lease = claim_if_idle(&pools->classes[i]);
+			lease = claim_if_idle(pools->classes[i].pool);
 			break;
 		}
 	}

@@ -5,7 +5,6 @@
 #include <stdalign.h>
 #include <weir/pool.h>
 
-#include "base/park.h"
 #include "base/ref.h"
 
 /* From 256 bytes to 1 MiB, each four times the last. */
@@ -24,7 +23,6 @@ struct weir_buffer_pools {
 	struct weir_buffer_class {
 		struct weir_pool *pool;
 		size_t capacity;
-		struct weir_spin luck;
 	} classes[WEIR_BUFFER_CLASSES];
 };
 

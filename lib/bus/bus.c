@@ -14,8 +14,6 @@
 /* So that by default, one stuck handler does not stop the others. */
 #define FEWEST_DEFAULT_WORKERS 2
 
-WEIR_THREAD_LOCAL const struct weir_bus *weir__calling_bus;
-
 static unsigned default_workers(void)
 {
 	cpu_set_t allowed;
@@ -175,7 +173,7 @@ int weir_bus_close(struct weir_bus *bus, weir_duration timeout)
 	if (error)
 		return error;
 	stop_accepting(bus);
-	if (weir__calling_bus == bus)
+	if (weir__bus_is_calling(bus))
 		return weir_fail(-EDEADLK, "%s: closed, but its own callback cannot wait for it",
 				 bus->name);
 	if (await_drained(bus, deadline))

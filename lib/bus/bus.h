@@ -43,7 +43,7 @@ struct weir_bus {
 
 	struct weir_crew crew;
 
-	/* Held by the handle, each worker, and each call that waits. */
+	/* Held by the handle, each worker, and each call that waits or fetches a worker. */
 	alignas(WEIR_CACHE_LINE) struct weir_ref ref;
 	bool has_destroyer; /* a thread waits at `unused`, and will free the bus */
 	struct weir_bell unused;
@@ -61,8 +61,8 @@ struct weir_bus {
 	struct weir_bus_stats departed; /* the counts of those that are finished */
 };
 
-/* The bus whose callback this thread is in, if any. */
-WEIR_HIDDEN extern WEIR_THREAD_LOCAL const struct weir_bus *weir__calling_bus;
+/* Whether this thread is inside one of the bus's callbacks, however deeply. */
+bool weir__bus_is_calling(const struct weir_bus *bus);
 
 static inline struct weir_subscriber *weir__subscriber_of(struct weir_mailbox *mailbox)
 {

@@ -23,7 +23,7 @@
 #define A_FEW 4
 #define WORTHWHILE_BATCH 256
 
-#define CALLS_PER_CLOCK_READ 8
+#define MOST_CALLS_PER_CLOCK_READ 8
 
 void weir__mailbox_init(struct weir_mailbox *mailbox,
 			const struct weir_bus_subscription *subscription)
@@ -53,12 +53,6 @@ size_t weir__mailbox_depth(struct weir_mailbox *mailbox)
 	return weir__mailbox_known_depth(mailbox);
 }
 
-bool weir__mailbox_is_full_now(struct weir_mailbox *mailbox)
-{
-	return weir__mailbox_depth(mailbox) >= mailbox->capacity ||
-	       mailbox->stored_bytes - mailbox->known_taken_bytes >= mailbox->capacity_bytes;
-}
-
 bool weir__mailbox_extend(struct weir_mailbox *mailbox, struct weir_buffer_pools *pools)
 {
 	struct weir_buffer *buffer;
@@ -75,7 +69,7 @@ bool weir__mailbox_extend(struct weir_mailbox *mailbox, struct weir_buffer_pools
 
 void weir__mailbox_push_out(struct weir_mailbox *mailbox)
 {
-	while (weir__mailbox_is_full_now(mailbox)) {
+	while (weir__mailbox_is_full(mailbox, NULL)) {
 		const struct weir_record *oldest = weir__queue_pop(&mailbox->arrivals);
 
 		atomic_store_explicit(&mailbox->stored, peek(&mailbox->stored) - 1,
@@ -87,36 +81,36 @@ void weir__mailbox_push_out(struct weir_mailbox *mailbox)
 }
 
 /* False if the deadline passed first. */
-static bool await_taken(struct weir_mailbox *mailbox, uint64_t goal, const atomic_bool *closed,
+static bool await_taken(struct weir_mailbox *mailbox, uint64_t goal, uint32_t heard,
 			int64_t deadline)
 {
-	const uint32_t heard = weir__bell_listen(&mailbox->room);
 	uint64_t ring_at = peek(&mailbox->ring_at);
 
 	/* seq_cst, and always a write: count_as_taken() sees this goal, or we see its count. */
 	while (!atomic_compare_exchange_weak(&mailbox->ring_at, &ring_at,
 					     goal < ring_at ? goal : ring_at))
 		;
-	return atomic_load(&mailbox->taken) >= goal || weir__mailbox_has_ended(mailbox) ||
-	       atomic_load_explicit(closed, memory_order_relaxed) ||
+	return atomic_load(&mailbox->taken) >= goal ||
 	       weir__bell_wait(&mailbox->room, heard, deadline);
 }
 
 /* Waking a publisher for each message taken would cost both threads a system call each time. */
-void weir__mailbox_await_room(struct weir_mailbox *mailbox, const atomic_bool *closed,
-			      int64_t deadline)
+void weir__mailbox_await_room(struct weir_mailbox *mailbox, const struct weir_waiter *waiter,
+			      const atomic_bool *closed, int64_t deadline)
 {
+	const uint32_t heard = weir__bell_listen(&mailbox->room);
 	uint64_t taken, half;
-	bool is_full;
+	bool must_wait;
 
 	weir__lock(&mailbox->lock);
-	is_full = weir__mailbox_is_full_now(mailbox);
+	must_wait = weir__mailbox_is_full(mailbox, waiter) && !weir__mailbox_has_ended(mailbox) &&
+		    !atomic_load_explicit(closed, memory_order_relaxed);
 	taken = mailbox->known_taken;
 	half = (weir__mailbox_known_depth(mailbox) + 1) / 2;
 	weir__unlock(&mailbox->lock);
-	if (is_full && !await_taken(mailbox, taken + half, closed,
-				    weir__earlier(deadline, weir__clock_now() + PATIENCE)))
-		await_taken(mailbox, taken + 1, closed, deadline);
+	if (must_wait && !await_taken(mailbox, taken + (half ? half : 1), heard,
+				      weir__earlier(deadline, weir__clock_now() + PATIENCE)))
+		await_taken(mailbox, taken + 1, heard, deadline);
 }
 
 WEIR_INLINE void count_as_taken(struct weir_mailbox *mailbox, const struct weir_record *record)
@@ -178,12 +172,15 @@ static void deliver_for_a_tick(struct weir_mailbox *mailbox)
 {
 	const bool is_batched = mailbox->overflow != WEIR_BUS_DROP_OLDEST;
 	const int64_t start = weir__clock_coarse();
+	int calls = 1;
 
 	do {
-		for (int i = 0; i < CALLS_PER_CLOCK_READ; i++)
+		for (int i = 0; i < calls; i++)
 			if (is_batched ? !deliver_from_batch(mailbox)
 				       : !deliver_from_arrivals(mailbox))
 				return;
+		if (calls < MOST_CALLS_PER_CLOCK_READ)
+			calls *= 2;
 	} while (weir__clock_coarse() == start);
 }
 

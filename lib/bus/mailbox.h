@@ -21,6 +21,8 @@
 #include "bus/lock.h"
 #include "bus/record.h"
 
+struct weir_waiter;
+
 struct weir_mailbox {
 	/* Under the lock. */
 	alignas(WEIR_CACHE_LINE) struct weir_lock lock;
@@ -38,6 +40,7 @@ struct weir_mailbox {
 	size_t peak;
 	size_t buffer_size; /* of the next buffer for `arrivals` */
 	uint64_t dropped;
+	struct weir_place *line; /* of waiting publishers, oldest first */
 
 	/* Seldom or never written. */
 	alignas(WEIR_CACHE_LINE) void (*handler)(void *context,
@@ -80,15 +83,17 @@ static inline size_t weir__mailbox_known_depth(const struct weir_mailbox *mailbo
 /* Looks afresh. */
 size_t weir__mailbox_depth(struct weir_mailbox *mailbox);
 
-bool weir__mailbox_is_full_now(struct weir_mailbox *mailbox);
+/* Counts the messages of those ahead in the line. `waiter` is NULL for a newcomer. */
+bool weir__mailbox_is_full_for(struct weir_mailbox *mailbox, const struct weir_waiter *waiter);
 
 /* Only a store that may set a new peak needs a fresh look, as the peak never passes capacity. */
-static inline bool weir__mailbox_is_full(struct weir_mailbox *mailbox)
+static inline bool weir__mailbox_is_full(struct weir_mailbox *mailbox,
+					 const struct weir_waiter *waiter)
 {
-	return unlikely(weir__mailbox_known_depth(mailbox) >= mailbox->peak ||
+	return unlikely(mailbox->line || weir__mailbox_known_depth(mailbox) >= mailbox->peak ||
 			mailbox->stored_bytes - mailbox->known_taken_bytes >=
 				mailbox->capacity_bytes) &&
-	       weir__mailbox_is_full_now(mailbox);
+	       weir__mailbox_is_full_for(mailbox, waiter);
 }
 
 /* Adds a buffer to `arrivals`. False if there is no memory. */
@@ -117,8 +122,8 @@ static inline bool weir__mailbox_store(struct weir_mailbox *mailbox,
  * Waits until a full mailbox is worth another try, it ends, *closed is set or
  * the deadline passes. Whoever sets *closed then rings `room`.
  */
-void weir__mailbox_await_room(struct weir_mailbox *mailbox, const atomic_bool *closed,
-			      int64_t deadline);
+void weir__mailbox_await_room(struct weir_mailbox *mailbox, const struct weir_waiter *waiter,
+			      const atomic_bool *closed, int64_t deadline);
 
 enum weir_turn_outcome {
 	WEIR_TURN_IDLE,	     /* nothing is waiting, or it had ended before the turn */

@@ -11,6 +11,7 @@ weir_bus = library(
   'record.c',
   'stats.c',
   'subscriber.c',
+  'waiter.c',
   dependencies: weir_dep,
   kwargs: library_defaults,
 )

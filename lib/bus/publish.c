@@ -7,13 +7,15 @@
 #include "base/clock.h"
 #include "base/rcu.h"
 #include "bus/bus.h"
+#include "bus/waiter.h"
 
 struct publication {
 	struct weir_bus *bus;
 	struct weir_parcel parcel;
 	struct weir_mailbox *locked; /* linked by next_locked */
 	struct weir_mailbox *full;   /* what stopped the last attempt, with a reference */
-	struct weir_lineup woken;
+	struct weir_waiter *waiter;  /* NULL at the first attempt */
+	struct weir_lineup woken;    /* with a reference to the bus, unless it is empty */
 	uint8_t tag_lengths[WEIR_BUS_MAX_MESSAGE_TAGS];
 };
 
@@ -89,7 +91,7 @@ WEIR_INLINE void begin_match(struct weir_match *match, const struct publication 
 /* -EAGAIN, with no message yet, if a publisher has to wait for this locked mailbox. */
 WEIR_INLINE int make_sure_of(struct publication *publication, struct weir_mailbox *mailbox)
 {
-	if (weir__mailbox_is_full(mailbox)) {
+	if (weir__mailbox_is_full(mailbox, publication->waiter)) {
 		if (mailbox->overflow == WEIR_BUS_WAIT) {
 			weir__ref_take(&weir__subscriber_of(mailbox)->ref);
 			publication->full = mailbox;
@@ -147,7 +149,12 @@ WEIR_INLINE bool store(struct publication *publication, struct weir_mailbox *mai
 	}
 	if (unlikely(mailbox->overflow == WEIR_BUS_DROP_OLDEST))
 		weir__mailbox_push_out(mailbox);
+	if (unlikely(publication->waiter))
+		weir__waiter_step_out(publication->waiter, mailbox);
 	if (weir__mailbox_store(mailbox, &publication->parcel)) {
+		/* A handler may destroy the bus before this mailbox has been scheduled. */
+		if (!publication->woken.first)
+			weir__ref_take(&publication->bus->ref);
 		weir__ref_take(&weir__subscriber_of(mailbox)->ref);
 		weir__lineup_add(&publication->woken, mailbox);
 	}
@@ -192,8 +199,10 @@ static int attempt(struct publication *publication)
 	else
 		unlock_all(publication->locked);
 	weir__rcu_read_unlock();
-	if (publication->woken.first)
+	if (publication->woken.first) {
 		weir__crew_schedule(&publication->bus->crew, publication->woken);
+		weir__ref_drop(&publication->bus->ref);
+	}
 	return result;
 }
 
@@ -201,7 +210,7 @@ static int refuse(struct weir_bus *bus, const struct weir_subscriber *subscriber
 		  weir_duration timeout)
 {
 	atomic_fetch_add_explicit(&bus->refused, 1, memory_order_relaxed);
-	if (weir__calling_bus == bus)
+	if (weir__bus_is_calling(bus))
 		return weir_fail(-EAGAIN,
 				 "%s: the mailbox of %s is full, and a handler does not wait",
 				 bus->name, weir__subscriber_text(subscriber).text);
@@ -214,20 +223,27 @@ static WEIR_NOINLINE int wait_and_retry(struct publication *publication, weir_du
 {
 	struct weir_bus *bus = publication->bus;
 	const int64_t deadline = weir__deadline(timeout);
+	struct weir_waiter waiter = {.weight = weir__parcel_weight(&publication->parcel)};
 	int result;
 
+	publication->waiter = &waiter;
 	do {
 		struct weir_subscriber *subscriber = weir__subscriber_of(publication->full);
-		const bool may_wait = weir__calling_bus != bus && weir__clock_now() < deadline;
+		const bool may_wait = !weir__bus_is_calling(bus) && weir__clock_now() < deadline;
 
 		publication->full = NULL;
-		if (may_wait)
-			weir__mailbox_await_room(&subscriber->mailbox, &bus->closed, deadline);
+		if (may_wait) {
+			weir__waiter_line_up(&waiter, &subscriber->mailbox);
+			weir__mailbox_await_room(&subscriber->mailbox, &waiter, &bus->closed,
+						 deadline);
+		}
 		result = weir__bus_check_open(bus);
 		if (!result)
 			result = may_wait ? attempt(publication) : refuse(bus, subscriber, timeout);
 		weir__ref_drop(&subscriber->ref);
 	} while (publication->full);
+	weir__waiter_leave(&waiter);
+	publication->waiter = NULL;
 	return result;
 }
 
@@ -285,6 +301,7 @@ int weir_bus_publish(struct weir_bus *bus, const struct weir_bus_message *messag
 	publication.bus = bus;
 	publication.parcel = (struct weir_parcel){.message = message};
 	publication.full = NULL;
+	publication.waiter = NULL;
 	error = check_message(&publication);
 	if (!error)
 		error = weir__bus_check_open(bus);

@@ -79,6 +79,13 @@ static inline size_t weir__record_weight(const struct weir_record *record)
 				 : record->record_size - sizeof(*record);
 }
 
+/* The weight that its records will have. */
+static inline size_t weir__parcel_weight(const struct weir_parcel *parcel)
+{
+	return parcel->shared ? parcel->shared->used
+			      : parcel->record_size - sizeof(struct weir_record);
+}
+
 static inline struct weir_bus_delivery weir__record_read(const struct weir_record *record)
 {
 	const char *payload =

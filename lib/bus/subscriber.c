@@ -8,6 +8,23 @@
 #include "base/sized.h"
 #include "bus/bus.h"
 
+/* Callbacks nest when one ends a subscription, perhaps on another bus. */
+struct call {
+	const struct weir_bus *bus;
+	const struct call *outer;
+};
+
+static WEIR_THREAD_LOCAL const struct call *innermost_call;
+
+bool weir__bus_is_calling(const struct weir_bus *bus)
+{
+	const struct call *call = innermost_call;
+
+	while (call && call->bus != bus)
+		call = call->outer;
+	return call != NULL;
+}
+
 /* Returns the size of its name and tags as strings, or an error. */
 static int check_subscription(const struct weir_bus *bus,
 			      const struct weir_bus_subscription *subscription)
@@ -167,14 +184,14 @@ static void drop_after_grace_period(struct weir_task *disposal)
 
 static void call_free_context(const struct weir_subscriber *subscriber)
 {
-	const struct weir_bus *outer = weir__calling_bus;
+	const struct call call = {subscriber->bus, innermost_call};
 	struct weir_error_scope scope;
 
-	weir__calling_bus = subscriber->bus;
+	innermost_call = &call;
 	weir__error_scope_enter(&scope);
 	subscriber->free_context(subscriber->mailbox.context);
 	weir__error_scope_leave(&scope, 0);
-	weir__calling_bus = outer;
+	innermost_call = call.outer;
 }
 
 /* It has ended, and its handler is not running. The caller holds a reference to the bus. */
@@ -197,11 +214,12 @@ bool weir__subscriber_serve(struct weir_mailbox *mailbox)
 {
 	struct weir_subscriber *subscriber = weir__subscriber_of(mailbox);
 	struct weir_bus *bus = subscriber->bus;
+	const struct call call = {.bus = bus};
 	enum weir_turn_outcome outcome;
 
-	weir__calling_bus = bus;
+	innermost_call = &call;
 	outcome = weir__mailbox_take_turn(mailbox);
-	weir__calling_bus = NULL;
+	innermost_call = NULL;
 	if (outcome == WEIR_TURN_CUT_SHORT) {
 		finish(subscriber);
 		outcome = weir__mailbox_take_turn(mailbox);
@@ -240,7 +258,7 @@ static int unsubscribe(struct weir_bus *bus, struct weir_subscriber *subscriber,
 	pthread_mutex_unlock(&bus->lock);
 	if (must_finish)
 		finish(subscriber);
-	else if (weir__calling_bus != bus &&
+	else if (!weir__bus_is_calling(bus) &&
 		 !weir__bell_wait(&subscriber->finished, heard, weir__deadline(timeout)))
 		error = weir_fail(-ETIMEDOUT, "%s: %s is ended, but its handler is still running",
 				  bus->name, weir__subscriber_text(subscriber).text);

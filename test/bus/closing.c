@@ -89,6 +89,28 @@ TEST(a_handler_may_close_and_destroy_its_own_bus)
 	wait_until(probe.contexts_freed == 1);
 }
 
+/* The publisher is held up after it has stored the message, on its way to fetch a worker. */
+TEST(a_bus_that_its_handler_destroys_outlasts_a_publish_that_has_stored_its_message)
+{
+	struct sender sender = {.tag = "t", .timeout = HANG_GUARD};
+
+	open_bus(1);
+	probe.react = destroy_from_inside;
+	listen_with(&probe, WEIR_BUS_TAGS("quit"));
+	listen_with(&other, WEIR_BUS_TAGS("t"));
+	jam(&probe, "quit", 0);
+	weir__lock(&bus->crew.lock);
+	start_waiting(&sender);
+	/* Unlocked with no wake-up, so that the worker gets there first. */
+	bus->crew.lock.state = WEIR_LOCK_FREE;
+	gate_open(&probe.gate);
+	wait_until(probe.contexts_freed == 1);
+	settle();
+	ck_assert_uint_eq(bus->ref.count, 1);
+	weir__bell_ring(&bus->crew.lock.freed);
+	ck_assert_int_eq(finish_waiting(&sender), 1);
+}
+
 static void close_at_once(void *unused)
 {
 	(void)unused;

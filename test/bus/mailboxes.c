@@ -170,3 +170,56 @@ TEST(a_handler_may_publish_and_a_full_mailbox_then_fails_at_once)
 	assert_got(&probe, "0 1");
 	destroy_bus();
 }
+
+TEST(a_slow_handler_gives_up_the_worker_after_one_call_that_outlasts_a_tick)
+{
+	clock_freeze();
+	open_bus(1);
+	listen_with(&probe, WEIR_BUS_TAGS("slow"), .overflow = WEIR_BUS_DROP_OLDEST);
+	listen_with(&after, WEIR_BUS_TAGS("other"));
+	jam(&probe, "slow", 100);
+	assert_reaches(send_number("other", 7, NO_WAIT), 1);
+	clock_advance(weir_ms(100));
+	gate_admit(&probe.gate, 1);
+	settle();
+	ck_assert_uint_eq(after.calls, 1);
+	gate_open(&probe.gate);
+	destroy_bus();
+}
+
+static void ignore(void *context, const struct weir_bus_delivery *delivery)
+{
+	(void)context;
+	(void)delivery;
+}
+
+static void overfill_the_first_bus(void *unused)
+{
+	(void)unused;
+	assert_reaches(send_number("t", 1, NO_WAIT), 1);
+	assert_fails(send_number("t", 2, NO_WAIT), -EAGAIN, "does not wait");
+}
+
+static void end_a_second_bus(struct probe *self, const struct weir_bus_delivery *delivery)
+{
+	const struct weir_bus_subscription subscription = {WEIR_BUS_TAGS(delivery->tag),
+							   .handler = ignore,
+							   .free_context = overfill_the_first_bus};
+	struct weir_bus *second;
+
+	if (self->calls)
+		return;
+	assert_ok(weir_bus_create(&second, NULL));
+	ck_assert_int_gt(weir_bus_subscribe(second, &subscription), 0);
+	assert_ok(weir_bus_destroy(second, HANG_GUARD));
+}
+
+TEST(a_handler_does_not_wait_for_its_own_bus_even_by_way_of_another_ones_callback)
+{
+	open_bus(1);
+	probe.react = end_a_second_bus;
+	listen_with(&probe, WEIR_BUS_TAGS("t"), .capacity = 1);
+	assert_reaches(send_number("t", 0, NO_WAIT), 1);
+	assert_got(&probe, "0 1");
+	destroy_bus();
+}

@@ -1,4 +1,6 @@
-groups = ['closing', 'input', 'mailboxes', 'monitoring', 'routing', 'torture', 'unsubscribing']
+groups = [
+  'closing', 'fairness', 'input', 'mailboxes', 'monitoring', 'routing', 'torture', 'unsubscribing',
+]
 bus_objects = weir_bus.extract_all_objects(recursive: true)
 
 sources = ['fixture.c']
