@@ -1,4 +1,5 @@
 /* Bad input, and running out of memory. */
+#include <stdlib.h>
 
 #include "bus/fixture.h"
 
@@ -61,6 +62,40 @@ TEST(input_at_each_limit_is_accepted)
 	destroy_bus();
 	ck_assert_uint_eq(probe.calls, 3);
 	ck_assert_str_eq(probe.tag, too_long + 1);
+}
+
+static void check_ends(struct probe *self, const struct weir_bus_delivery *delivery)
+{
+	const size_t size = self->calls ? (size_t)1 << (self->calls - 1) : 0;
+
+	ck_assert_uint_eq(delivery->size, size);
+	ck_assert_ptr_nonnull(delivery->body);
+	if (size)
+		ck_assert_uint_eq(((const unsigned char *)delivery->body)[size - 1], self->calls);
+}
+
+TEST(by_default_a_body_may_be_anything_from_empty_to_16_mib)
+{
+	const size_t limit = (size_t)16 << 20;
+	unsigned char *body = test_calloc(limit + 1, 1);
+	unsigned char sent = 1;
+
+	open_bus(0);
+	probe.react = check_ends;
+	listen_with(&probe, WEIR_BUS_TAGS("t"));
+	assert_reaches(publish(WEIR_BUS_TAGS("t")), 1);
+	for (size_t size = 1; size <= limit; size *= 2) {
+		const struct weir_bus_message message = {WEIR_BUS_TAGS("t"), .body = body,
+							 .size = size};
+
+		body[size - 1] = sent++;
+		assert_reaches(weir_bus_publish(bus, &message, HANG_GUARD), 1);
+	}
+	assert_fails(publish(WEIR_BUS_TAGS("t"), .body = body, .size = limit + 1), -EMSGSIZE,
+		     "16777216");
+	free(body);
+	destroy_bus();
+	ck_assert_uint_eq(probe.calls, sent);
 }
 
 TEST(a_bad_subscription_gets_a_clear_error_and_leaves_no_trace)

@@ -1,4 +1,4 @@
-"""Has Prometheus's own parser read what the sample program prints. Usage: check.py PROGRAM"""
+"""Has Prometheus's own parser read what a sample program prints. Usage: check.py PROGRAM CLASS"""
 
 import os
 import random
@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 PROGRAM = sys.argv.pop(1)
 SEED = int(os.environ.get("WEIR_TEST_SEED", random.randrange(1 << 32)))
+ODD_NAMES = ['a"b', "a\\b", "a\nb", 'x"} 1\nforged{a="b', "%s%n", "{=,}", "# é 水 🌊"]
 
 
 class Page(unittest.TestCase):
@@ -26,6 +27,8 @@ class Page(unittest.TestCase):
             self.assertTrue(family.documentation)
         return {family.name: family for family in families}
 
+
+class Pools(Page):
     def labels_in_order(self, *names):
         samples = self.parse(*names)["weir_pool_target_objects"].samples
         self.assertEqual(len(samples), len(names))
@@ -52,8 +55,7 @@ class Page(unittest.TestCase):
         self.assertEqual(self.parse()["weir_pool_claims"].samples, [])
 
     def test_a_name_stays_text(self):
-        names = ['a"b', "a\\b", "a\nb", 'x"} 1\nforged{a="b', "%s%n", "{=,}", "# é 水 🌊"]
-        self.assertEqual(self.labels_in_order(*names), [{"pool": name} for name in names])
+        self.assertEqual(self.labels_in_order(*ODD_NAMES), [{"pool": name} for name in ODD_NAMES])
 
     def test_bytes_that_are_not_utf8_are_replaced(self):
         # A stray byte, a cut sequence, an overlong one, a surrogate, and two past U+10FFFF.
@@ -73,6 +75,31 @@ class Page(unittest.TestCase):
         for name, labels in zip(names, self.labels_in_order(*names)):
             self.assertEqual(labels["pool"].replace("\ufffd", ""),
                              name.decode("utf-8", "ignore").replace("\ufffd", ""))
+
+
+class Buses(Page):
+    def test_the_figures_are_those_of_each_bus_and_mailbox(self):
+        families = self.parse("a", "a", "b")
+
+        def values(family):
+            return [sample.value for sample in families["weir_bus_" + family].samples]
+
+        self.assertEqual(values("subscribers"), [2, 2, 2])
+        self.assertEqual(values("tags"), [1, 1, 1])
+        self.assertEqual(values("published"), [1, 2, 3])
+        self.assertEqual(values("delivered"), [2, 4, 6])
+        self.assertEqual(values("mailbox_delivered"), [1, 1, 2, 2, 3, 3])
+        self.assertEqual(values("mailbox_depth"), [0] * 6)
+        self.assertEqual(values("mailbox_capacity"), [4096] * 6)
+
+    def test_no_buses_make_a_valid_page(self):
+        self.assertEqual(self.parse()["weir_bus_published"].samples, [])
+
+    def test_the_names_of_buses_and_subscribers_stay_text(self):
+        samples = self.parse(*ODD_NAMES, b"\xff")["weir_bus_mailbox_peak"].samples
+        self.assertCountEqual([sample.labels for sample in samples],
+                              [{"bus": name, "subscriber": number, "name": name}
+                               for name in ODD_NAMES + ["\ufffd"] for number in "12"])
 
 
 if __name__ == "__main__":
