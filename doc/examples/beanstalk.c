@@ -22,9 +22,16 @@ static int complain(const char *subject, const char *reason)
 	return EXIT_FAILURE;
 }
 
+static int complain_of_stream(const char *name)
+{
+	char reason[128];
+
+	return complain(name, strerror_r(errno, reason, sizeof(reason)));
+}
+
 static int flush_output(void)
 {
-	return fflush(stdout) || ferror(stdout) ? complain("standard output", strerror(errno)) : 0;
+	return fflush(stdout) || ferror(stdout) ? complain_of_stream("standard output") : 0;
 }
 
 /* A line that is too long is skipped. Any other failure ends the run. */
@@ -82,8 +89,7 @@ static int put(struct weir_beanstalk *held, const char *tube)
 		if (error)
 			fail_line(number, error);
 	}
-	status = must_stop || feof(stdin) ? EXIT_SUCCESS
-					  : complain("standard input", strerror(errno));
+	status = must_stop || feof(stdin) ? EXIT_SUCCESS : complain_of_stream("standard input");
 	free(line);
 	return status;
 }

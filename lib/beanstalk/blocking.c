@@ -134,20 +134,20 @@ static int await_socket(struct batch *batch, const struct wire *wire)
 static int advance(struct batch *batch, struct wire *wire)
 {
 	const int ready = await_socket(batch, wire);
-	const int error = ready > 0 ? weir__wire_receive(wire) : ready;
+	int error = ready > 0 ? weir__wire_receive(wire) : ready;
 	int64_t now;
 
 	if (error || weir__wire_is_empty(wire))
 		return error;
 	now = weir__clock_now();
-	if (!ready && now >= weir__wire_patience(wire))
-		return weir__wire_fail_silent(wire);
-	if (now < batch->deadline || weir__wire_is_waiting(wire))
-		return weir__wire_send(wire);
-	if (weir__wire_is_busy(wire))
-		return fail_late(batch);
-	weir__wire_abort(wire, fail_late(batch));
-	return 0;
+	if (now >= batch->deadline && !weir__wire_is_waiting(wire)) {
+		if (weir__wire_is_busy(wire))
+			return fail_late(batch);
+		weir__wire_abort(wire, fail_late(batch));
+		return 0;
+	}
+	error = weir__wire_send(wire);
+	return error || now < weir__wire_patience(wire) ? error : weir__wire_fail_silent(wire);
 }
 
 /* Ends every request on the wire. */
@@ -256,8 +256,10 @@ static int check(const struct batch *batch, const struct weir_beanstalk *handle,
 {
 	int error = weir__client_check(handle, function);
 
-	if (!error && batch->count && (!batch->commands || !batch->replies))
-		error = weir__fail_null(function, batch->commands ? "replies" : "command");
+	if (batch->count && !batch->replies)
+		return weir__fail_null(function, "replies");
+	if (!error && batch->count && !batch->commands)
+		error = weir__fail_null(function, "command");
 	if (!error)
 		error = weir__check_timeout(batch->timeout, function);
 	if (error) {

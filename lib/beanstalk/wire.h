@@ -107,10 +107,12 @@ static inline bool weir__wire_is_empty(const struct wire *wire)
 	return !weir__wire_is_busy(wire) && STAILQ_EMPTY(&wire->unsent);
 }
 
-/* Whether the next answer is a reserve's, which the server may hold back. */
+/* Whether the oldest request is a reserve that has begun to wait, in a slice or between two. */
 static inline bool weir__wire_is_waiting(const struct wire *wire)
 {
-	return wire->sent_count && STAILQ_FIRST(&wire->sent)->waiting;
+	const struct request *oldest = STAILQ_FIRST(wire->sent_count ? &wire->sent : &wire->unsent);
+
+	return oldest && oldest->waiting;
 }
 
 /* When the server will have been silent for too long, or WEIR_NEVER. */

@@ -20,7 +20,7 @@ TEST_EACH(with_the_server_down_a_put_is_unsent_until_it_returns, FORMS)
 }
 
 #define SENDERS 4
-#define MOST_PUTS 400000
+#define MOST_PUTS 4000000
 
 /* A put's body is its index here. */
 static struct record {

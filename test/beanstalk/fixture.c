@@ -154,7 +154,7 @@ struct weir_beanstalk_job *reserve(struct weir_beanstalk *handle, const char *tu
 	struct weir_beanstalk_reply reply;
 
 	assert_ok(run(handle, COMMAND(RESERVE, .tube = tube, .wait = HANG_GUARD), &reply));
-	ck_assert_uint_eq(reply.id, reply.job->id);
+	ck_assert(reply.job && reply.job->id == reply.id);
 	return reply.job;
 }
 

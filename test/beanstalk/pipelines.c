@@ -322,3 +322,21 @@ TEST(a_reserve_that_is_given_up_at_any_moment_loses_no_job)
 	}
 	stop();
 }
+
+TEST(a_reserve_job_that_is_sent_cannot_be_cancelled_as_closing_would_not_undo_it)
+{
+	struct weir_beanstalk_reply reply;
+	struct weir_future *future;
+
+	start(NULL);
+	put(NULL, "x");
+	daemon_freeze(&real);
+	future = start_future(COMMAND(RESERVE_JOB, .id = 1));
+	wait_until(daemon_has_unread(&real));
+	assert_fails(weir_future_cancel(future), -EALREADY, "too late");
+	daemon_thaw(&real);
+	assert_ok(weir_beanstalk_take_reply(future, HANG_GUARD, &reply));
+	weir_beanstalk_reply_clear(&reply);
+	weir_future_free(future);
+	stop();
+}

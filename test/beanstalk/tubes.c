@@ -55,7 +55,7 @@ TEST_EACH(tubes_are_not_lost_on_a_reconnect, FORMS)
 	start(NULL);
 	put("a", "before");
 	take("a", "before");
-	wait_until(pool_stats(WEIR_BEANSTALK_RESERVES).claimed == 0);
+	settle();
 	daemon_kill(&real);
 	daemon_revive(&real);
 	put("a", "after");

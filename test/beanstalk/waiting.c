@@ -170,3 +170,35 @@ TEST(each_async_command_times_out_at_its_own_deadline)
 			  0);
 	stop();
 }
+
+/* Ends every slice at once, and takes a second of the client's time over each. */
+static void dawdle_over_slices(struct peer *peer)
+{
+	char byte;
+
+	while (peer_read(peer, &byte, 1)) {
+		if (byte != '\n')
+			continue;
+		settle();
+		clock_advance(weir_seconds(1));
+		peer_say(peer, "TIMED_OUT\r\n");
+	}
+}
+
+TEST(what_is_behind_a_waiting_reserve_in_a_batch_gets_its_time_too)
+{
+	const struct weir_beanstalk_command commands[] = {
+		*COMMAND(RESERVE, .wait = weir_seconds(90)),
+		*COMMAND(RESERVE, .wait = weir_seconds(90))};
+	struct weir_beanstalk_reply replies[length_of(commands)];
+
+	clock_freeze();
+	scripted.serve = dawdle_over_slices;
+	server_start(&scripted);
+	open_client(scripted.address, NULL);
+	assert_fails(
+		weir_beanstalk_batch(client, commands, length_of(commands), weir_ms(10), replies),
+		WEIR_BEANSTALK_ENOJOB, "");
+	ck_assert_int_eq(replies[1].result, WEIR_BEANSTALK_ENOJOB);
+	stop();
+}
