@@ -67,4 +67,11 @@ void weir__call_fail(struct weir_call *call, int error);
 /* A notification ends once it is queued. */
 void weir__call_succeed(struct weir_call *call);
 
+/* Ends it with -ETIMEDOUT, unless it has ended. Hold a reference. */
+void weir__call_time_out(struct weir_call *call);
+/* For call->timer. */
+void weir__call_on_timer(struct weir_timer *timer);
+
+WEIR_HIDDEN extern const struct weir_future_kind weir__call_kind;
+
 #endif

@@ -9,6 +9,22 @@ struct level {
 	bool wants_value; /* in a map, after a key */
 };
 
+static const char *find_letter_fault(char letter, const struct level *level)
+{
+	if (letter == ']' || letter == '}') {
+		if (letter != level->closer)
+			return "a bracket closes nothing";
+		return level->wants_value ? "a key has no value" : NULL;
+	}
+	if (!strchr("nbiIUfsSBeoam[{", letter))
+		return "it has an unknown letter";
+	if ((letter == 'a' || letter == 'm') && level->closer)
+		return "a and m cannot stand inside brackets";
+	if (level->closer == '}' && !level->wants_value && letter != 's')
+		return "each key must be s";
+	return NULL;
+}
+
 static const char *find_fault(const char *format)
 {
 	struct level levels[WEIR_MAX_NESTING + 1];
@@ -17,20 +33,14 @@ static const char *find_fault(const char *format)
 
 	*level = (struct level){0};
 	while ((letter = weir__format_next(&format))) {
-		if (letter == ']' || letter == '}') {
-			if (letter != level->closer)
-				return "a bracket closes nothing";
-			if (level->wants_value)
-				return "a key has no value";
+		const char *fault = find_letter_fault(letter, level);
+
+		if (fault)
+			return fault;
+		if (letter == level->closer) {
 			level--;
 			continue;
 		}
-		if (!strchr("nbiIUfsSBeoam[{", letter))
-			return "it has an unknown letter";
-		if ((letter == 'a' || letter == 'm') && level > levels)
-			return "a and m cannot stand inside brackets";
-		if (level->closer == '}' && !level->wants_value && letter != 's')
-			return "each key must be s";
 		level->wants_value = level->closer == '}' && !level->wants_value;
 		if (letter != '[' && letter != '{')
 			continue;

@@ -40,13 +40,13 @@ static size_t choose_capacity(const struct weir_framer *framer, size_t held)
 	return least > 2 * held ? lesser(least + SLACK, trusted) : 2 * held;
 }
 
-/* Moves the unread bytes to the start of another buffer. */
-static int move_to_new_buffer(struct weir_framer *framer, size_t capacity)
+/* Moves the unread bytes to the start of another buffer. False if there is no memory. */
+static bool move_to_new_buffer(struct weir_framer *framer, size_t capacity)
 {
 	struct weir_buffer *buffer = weir__buffer_take(capacity);
 
 	if (!buffer)
-		return weir__fail_memory("an incoming message");
+		return false;
 	if (framer->buffer) {
 		const struct weir_bytes held = weir__buffer_bytes(framer->buffer);
 
@@ -55,7 +55,7 @@ static int move_to_new_buffer(struct weir_framer *framer, size_t capacity)
 		weir__buffer_drop(framer->buffer);
 	}
 	framer->buffer = buffer;
-	return 0;
+	return true;
 }
 
 static bool has_room(const struct weir_framer *framer)
@@ -77,10 +77,9 @@ int weir__framer_make_room(struct weir_framer *framer, struct iovec *room)
 	buffer = framer->buffer;
 	if (!buffer || !has_room(framer)) {
 		const size_t held = buffer ? buffer->end - buffer->start : 0;
-		const int error = move_to_new_buffer(framer, choose_capacity(framer, held));
 
-		if (error)
-			return error;
+		if (!move_to_new_buffer(framer, choose_capacity(framer, held)))
+			return weir__fail_memory("an incoming message");
 		buffer = framer->buffer;
 	}
 	*room = (struct iovec){buffer->bytes + buffer->end, buffer->capacity - buffer->end};

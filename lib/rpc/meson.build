@@ -3,6 +3,7 @@ rpc_sources = files(
   'channel.c',
   'client.c',
   'crew.c',
+  'ending.c',
   'endpoint.c',
   'failure.c',
   'format.c',

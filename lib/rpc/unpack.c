@@ -177,7 +177,7 @@ static int open_map(struct reading *reading, size_t count)
 
 static bool is_key(struct weir_bytes object, const char *key)
 {
-	struct item item;
+	struct item item = {0};
 
 	return take_item(&object, &item) == 0 && weir__token_is_text(&item.token) &&
 	       item.payload.size == strlen(key) && !memcmp(item.payload.data, key, strlen(key));
@@ -214,7 +214,8 @@ static int store_item(struct reading *reading, char letter, const struct item *i
 	case 's':
 		return store_string(reading, item->payload);
 	case 'e':
-		store(reading, int, (int8_t)item->token.data.ext_type);
+		/* libmpack reads the signed type as unsigned. */
+		store(reading, int, (item->token.data.ext_type ^ 0x80) - 0x80);
 		__attribute__((fallthrough));
 	case 'S':
 	case 'B':
@@ -236,7 +237,7 @@ static int store_item(struct reading *reading, char letter, const struct item *i
 static int read_value(struct reading *reading, char letter)
 {
 	const char *expected;
-	struct item item;
+	struct item item = {0};
 	int error;
 
 	if (letter == 'o')

@@ -50,6 +50,8 @@ static void feed(struct transcript *transcript, struct weir_bytes stream, size_t
 		struct iovec room;
 
 		assert_ok(weir__framer_make_room(&framer, &room));
+		if (!framer.buffer)
+			test_fail_at(__FILE__, __LINE__, "there is room, but no buffer");
 		if (framer.buffer != before)
 			transcript->bytes_moved += framer.buffer->end;
 		if (framer.buffer->capacity > transcript->largest_buffer)
