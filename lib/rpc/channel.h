@@ -74,6 +74,7 @@ struct weir_channel {
 	bool reads_by_writing; /* as a TLS handshake may */
 	bool is_at_end;
 	bool is_draining;
+	bool needs_crew; /* the loop's own: it has queued requests in this round */
 	bool is_posted;
 	int cause; /* of the close, with `reason`; neither changes afterwards */
 	char *reason;

@@ -37,7 +37,7 @@ static struct weir_rpc_request *take_request(struct weir_crew *crew)
 
 		STAILQ_REMOVE_HEAD(&crew->turns, queue.turn);
 		channel->queue.has_turn = false;
-		/* Its replies would only pile up. It submits again once the peer has read some. */
+		/* Its replies would only pile up. It calls again once the peer has read some. */
 		if (request->wants_reply && weir__channel_is_congested(channel))
 			continue;
 		STAILQ_REMOVE_HEAD(&channel->queue.requests, link);
@@ -87,14 +87,22 @@ void weir__crew_init(struct weir_crew *crew, unsigned max_runners)
 	};
 }
 
-void weir__crew_submit(struct weir_channel *channel, struct weir_request_list *requests)
+void weir__crew_queue(struct weir_channel *channel, struct weir_request_list *requests)
+{
+	struct weir_crew *crew = &channel->endpoint->crew;
+
+	pthread_mutex_lock(&crew->lock);
+	STAILQ_CONCAT(&channel->queue.requests, requests);
+	line_up(crew, channel);
+	pthread_mutex_unlock(&crew->lock);
+}
+
+void weir__crew_call(struct weir_channel *channel)
 {
 	struct weir_crew *crew = &channel->endpoint->crew;
 	bool summons;
 
 	pthread_mutex_lock(&crew->lock);
-	if (requests)
-		STAILQ_CONCAT(&channel->queue.requests, requests);
 	line_up(crew, channel);
 	summons = needs_runner(crew);
 	pthread_mutex_unlock(&crew->lock);

@@ -34,7 +34,10 @@ struct weir_crew_queue {
 
 void weir__crew_init(struct weir_crew *crew, unsigned max_runners);
 
-/* Queues the requests, and empties the list. With none, it revives a queue that was set aside. */
-void weir__crew_submit(struct weir_channel *channel, struct weir_request_list *requests);
+/* Queues the requests, and empties the list. Follow it with weir__crew_call(). */
+void weir__crew_queue(struct weir_channel *channel, struct weir_request_list *requests);
+
+/* Sees to it that a runner comes for the channel's requests, even if they were set aside. */
+void weir__crew_call(struct weir_channel *channel);
 
 #endif

@@ -117,10 +117,24 @@ static void read_for_a_turn(struct weir_channel *channel, struct outcome *outcom
 	}
 }
 
+/* True if calling the crew is left to the end of the loop's round, to wake a worker once for all.
+ */
+static bool pass_on_arrivals(struct weir_channel *channel)
+{
+	if (STAILQ_EMPTY(&channel->arrivals))
+		return false;
+	weir__crew_queue(channel, &channel->arrivals);
+	if (weir__loop_is_current(channel->loop) && channel->loop->event_count > 1)
+		return true;
+	weir__crew_call(channel);
+	return false;
+}
+
 void weir__channel_receive(struct weir_channel *channel)
 {
 	struct outcome outcome = {0};
 	struct weir_error_scope scope;
+	bool needs_crew;
 
 	pthread_mutex_unlock(&channel->lock);
 	weir__error_scope_enter(&scope);
@@ -129,13 +143,13 @@ void weir__channel_receive(struct weir_channel *channel)
 	weir__rpc_thread.reading = NULL;
 	weir__error_scope_leave(&scope, outcome.error);
 	weir__framer_rest(&channel->framer);
-	if (!STAILQ_EMPTY(&channel->arrivals))
-		weir__crew_submit(channel, &channel->arrivals);
+	needs_crew = pass_on_arrivals(channel);
 	if (channel->endpoint->kind->after_reading)
 		channel->endpoint->kind->after_reading(channel);
 
 	weir__channel_lock(channel);
 	weir__channel_flush(channel);
+	channel->needs_crew |= needs_crew;
 	channel->stall = outcome.stall;
 	channel->holds_input = outcome.holds_input || outcome.stall;
 	channel->reads_by_writing = outcome.reads_by_writing;
