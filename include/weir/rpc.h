@@ -49,9 +49,10 @@ struct weir_rpc_method {
 };
 
 /**
- * Answers with an encoded object, which is copied or sent before this returns.
- * It never waits. If the result cannot be sent, the caller gets an error in its
- * place. The answer to a notification goes nowhere.
+ * Answers with an encoded object, or with plain bytes for a WEIR_RPC_BYTES method.
+ * The result is copied or sent before this returns, and it never waits. If the
+ * result cannot be sent, the caller gets an error in its place. The answer to a
+ * notification goes nowhere.
  *
  * @retval -EINVAL the result is not exactly one object
  * @retval -EMSGSIZE it is over max_message

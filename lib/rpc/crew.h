@@ -19,7 +19,7 @@ STAILQ_HEAD(weir_request_list, weir_rpc_request);
 struct weir_crew {
 	pthread_mutex_t lock;
 	STAILQ_HEAD(, weir_channel) turns;
-	unsigned runners; /* with the one that is summoned */
+	atomic_uint runners; /* with the one that is summoned; changed under the lock */
 	unsigned max_runners;
 	bool one_is_summoned;
 	struct weir_task summons;

@@ -23,11 +23,17 @@ struct door {
 	struct weir_rpc_server *server;
 };
 
+struct io_thread {
+	struct weir_loop loop;
+	struct weir_rpc_server *server;
+};
+
 struct weir_rpc_server {
 	struct weir_endpoint endpoint;
 	size_t max_connections;
 	unsigned loop_count;
-	struct weir_loop *loops;
+	unsigned spare_cores; /* beyond the I/O threads' */
+	struct io_thread *loops;
 	_Atomic uint64_t accepted;
 	struct weir_task reopening, closing;
 	struct weir_parker doors_closed;
@@ -63,7 +69,8 @@ static void set_paused(struct weir_rpc_server *server, bool is_paused)
 	    is_paused)
 		return;
 	for (size_t i = 0; i < server->door_count; i++)
-		weir__loop_change(server->loops, &server->doors[i].watch, is_paused ? 0 : EPOLLIN);
+		weir__loop_change(&server->loops->loop, &server->doors[i].watch,
+				  is_paused ? 0 : EPOLLIN);
 }
 
 static void reopen(struct weir_task *task)
@@ -75,7 +82,7 @@ static void end_pause(struct weir_timer *timer)
 {
 	struct weir_rpc_server *server = container_of(timer, struct weir_rpc_server, pause);
 
-	weir__loop_post(server->loops, &server->reopening);
+	weir__loop_post(&server->loops->loop, &server->reopening);
 }
 
 static void on_closed(struct weir_channel *channel)
@@ -83,7 +90,7 @@ static void on_closed(struct weir_channel *channel)
 	struct weir_rpc_server *server = server_of(channel->endpoint);
 
 	if (atomic_load_explicit(&server->is_paused, memory_order_relaxed))
-		weir__loop_post(server->loops, &server->reopening);
+		weir__loop_post(&server->loops->loop, &server->reopening);
 }
 
 /* A connection that closes during the pausing must not go unnoticed. */
@@ -108,7 +115,7 @@ static int accept_one(struct weir_rpc_server *server, size_t port)
 		return error;
 	number = atomic_fetch_add_explicit(&server->accepted, 1, memory_order_relaxed);
 	error = weir__channel_open(&channel, sizeof(*channel), &server->endpoint,
-				   &server->loops[number % server->loop_count], conn, NULL);
+				   &server->loops[number % server->loop_count].loop, conn, NULL);
 	if (!error)
 		weir__ref_drop(&channel->ref);
 	return error;
@@ -134,14 +141,14 @@ static void close_doors(struct weir_task *task)
 	struct weir_rpc_server *server = container_of(task, struct weir_rpc_server, closing);
 
 	while (server->door_count)
-		weir__loop_remove(server->loops, &server->doors[--server->door_count].watch);
+		weir__loop_remove(&server->loops->loop, &server->doors[--server->door_count].watch);
 	weir__ports_stop(&server->ports);
 	weir__unpark(&server->doors_closed);
 }
 
 static void stop_accepting(struct weir_rpc_server *server)
 {
-	weir__loop_post(server->loops, &server->closing);
+	weir__loop_post(&server->loops->loop, &server->closing);
 	weir__park(&server->doors_closed, WEIR_NEVER);
 	weir__timer_cancel(&server->pause);
 }
@@ -158,34 +165,47 @@ static int open_doors(struct weir_rpc_server *server)
 			.server = server,
 		};
 	for (size_t i = 0, count = server->ports.count; !error && i < count; i++)
-		error = weir__loop_add(server->loops, &server->doors[i].watch,
+		error = weir__loop_add(&server->loops->loop, &server->doors[i].watch,
 				       server->doors[i].watch.fd, EPOLLIN);
 	return error;
 }
 
-static unsigned choose_loop_count(unsigned setting)
+static unsigned choose_loop_count(unsigned setting, unsigned cores)
 {
-	const unsigned half = weir__usable_cores() / 2;
+	const unsigned half = cores / 2;
 
 	if (setting)
 		return setting;
 	return half > MOST_DEFAULT_IO_THREADS ? MOST_DEFAULT_IO_THREADS : half + !half;
 }
 
+/* An I/O thread must not spin on a core that a worker is waiting for. */
+static void choose_spinning(struct weir_loop *loop)
+{
+	const struct weir_rpc_server *server = container_of(loop, struct io_thread, loop)->server;
+	const unsigned runners =
+		atomic_load_explicit(&server->endpoint.crew.runners, memory_order_relaxed);
+
+	loop->spin_tries = runners > server->spare_cores ? 0 : WEIR_RPC_SPIN_TRIES;
+}
+
 static int start_loops(struct weir_rpc_server *server, const struct weir_rpc_server_config *config)
 {
-	const unsigned count = choose_loop_count(config->io_threads);
+	const unsigned cores = weir__usable_cores();
+	const unsigned count = choose_loop_count(config->io_threads, cores);
 	int error = 0;
 
 	if (count > MOST_IO_THREADS)
 		return weir_fail(-EINVAL, "io_threads is at most %d", MOST_IO_THREADS);
+	server->spare_cores = cores > count ? cores - count : 0;
 	server->loops = calloc(count, sizeof(*server->loops));
 	if (!server->loops)
 		return weir__fail_memory("the I/O threads");
 	while (!error && server->loop_count < count) {
-		struct weir_loop *loop = &server->loops[server->loop_count];
+		struct weir_loop *loop = &server->loops[server->loop_count].loop;
 
-		loop->spin_tries = config->never_spin ? 0 : WEIR_RPC_SPIN_TRIES;
+		server->loops[server->loop_count].server = server;
+		loop->after_batch = config->never_spin ? NULL : choose_spinning;
 		error = weir__loop_start(loop, "weir-rpc-server");
 		server->loop_count += !error;
 	}
@@ -203,7 +223,7 @@ static bool stop(struct weir_endpoint *endpoint, int64_t deadline)
 	has_finished = weir__endpoint_stop(&server->endpoint, deadline);
 	/* The first loop goes last, as the others post to it. */
 	while (server->loop_count)
-		weir__loop_stop(&server->loops[--server->loop_count]);
+		weir__loop_stop(&server->loops[--server->loop_count].loop);
 	free(server->loops);
 	weir__ports_close(&server->ports);
 	return has_finished;
