@@ -1,5 +1,4 @@
-/* weir-bench-echo KIND SIZE: an echo server on loopback. It prints its port, and runs until killed.
- */
+/* weir-bench-echo KIND SIZE: an echo server on loopback, which prints its port. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/tcp.h>

@@ -1,5 +1,4 @@
-/* The clients of the plain blocking socket and of ZeroMQ. Each thread has a connection to itself.
- */
+/* The clients of the plain socket and of ZeroMQ. Each thread has a connection to itself. */
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>

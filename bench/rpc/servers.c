@@ -176,8 +176,7 @@ static void run(struct bench_trial *trial, struct bench_round *round)
 static void start_java(struct crowd *crowd, const struct server_plan *plan)
 {
 	char *source = bench_path_beside(plan->kind);
-	/* A fixed heap, the collector with the least overhead, and none of Netty's debugging aids.
-	 */
+	/* A fixed heap, the cheapest collector, and none of Netty's debugging aids. */
 	const char *const arguments[] = {
 		"java",
 		"-Xms256m",

@@ -181,22 +181,21 @@ enum weir_rpc_mode {
 struct weir_rpc_client_config {
 	enum weir_rpc_mode mode; /**< multiplexed */
 	size_t connections;	 /**< made up front, and kept; 1 */
-	/** Under load it grows to this. The default is `connections`, and at least 16 if exclusive.
-	 */
+	/** Under load it grows to this; `connections`, and at least 16 if exclusive. */
 	size_t max_connections;
 	weir_duration idle_timeout; /**< an extra connection goes once this idle; 60 s */
-	bool never_spin; /**< a caller sleeps at once, which saves CPU and costs latency */
+	bool never_spin;	    /**< threads sleep at once, which saves CPU and costs latency */
 
 	/** For what the server sends. Those not inline run on a worker, in order. Copied. */
 	const struct weir_rpc_method *methods;
 	size_t method_count; /**< how many there are in `methods` */
-	void *context;	     /**< first argument of handlers, and of weir_net_config's callbacks */
+	void *context;	     /**< for handlers, and for weir_net_config's callbacks */
 	/** Runs after the last handler and callback. It does not run if creation fails. */
 	void (*free_context)(void *context);
 
 	size_t max_message; /**< in either direction; 16 MiB */
 	size_t max_pending; /**< calls under way, in all; more get -EAGAIN; 65,536 */
-	size_t max_unsent;  /**< bytes for one connection, past which calls wait or fail; 16 MiB */
+	size_t max_unsent;  /**< bytes for one connection, past which calls wait; 16 MiB */
 };
 
 /** weir_rpc_client_create() for configs of the given sizes, as bindings need. */
@@ -267,12 +266,10 @@ typedef void weir_rpc_callback(void *user, int error, struct weir_bytes value);
 
 /** Zero is the default for every field, and NULL options are all zero. */
 struct weir_rpc_call_options {
-	/** Runs on a worker, one at a time for each client. With none, the future has the result.
-	 */
+	/** Runs on a worker, one at a time for each client. Optional with a future. */
 	weir_rpc_callback *callback;
 	void *user; /**< the callback's first argument */
-	/** Of enum weir_rpc_flag. Inline, it hears a reply at once, perhaps beside other callbacks.
-	 */
+	/** Of enum weir_rpc_flag. Inline callbacks may run beside other callbacks. */
 	unsigned flags;
 };
 

@@ -259,8 +259,7 @@ int weir_rpc_call_async_sized(struct weir_rpc_client *client, const char *method
 	call = error ? NULL : start(&order, &error);
 	if (!call)
 		return error;
-	/* Only now, as a call that failed to start must not time out too. Freeing it cancels this.
-	 */
+	/* Only now, as a call that fails to start must not time out as well. */
 	weir__timer_arm(&call->timer, call->deadline);
 	if (future)
 		*future = &call->future;

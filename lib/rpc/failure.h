@@ -1,5 +1,4 @@
-/* Errors on the wire. We send strings, whose first words tell the kinds apart, and accept anything.
- */
+/* Errors on the wire. We send strings, told apart by their first words, and accept anything. */
 #ifndef WEIR_RPC_FAILURE_H
 #define WEIR_RPC_FAILURE_H
 

@@ -9,8 +9,7 @@
 struct weir_link {
 	struct weir_channel channel;
 
-	/* Under the channel's lock. A call lies at its id, masked; at most half the slots are full.
-	 */
+	/* Under the channel's lock. A call lies at its id, masked; half the slots stay empty. */
 	struct weir_call **slots;
 	uint32_t mask;
 	uint32_t last_id;

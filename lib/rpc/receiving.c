@@ -117,8 +117,7 @@ static void read_for_a_turn(struct weir_channel *channel, struct outcome *outcom
 	}
 }
 
-/* True if calling the crew is left to the end of the loop's round, to wake a worker once for all.
- */
+/* True if the crew is to be called when the loop's round ends, which wakes it once for all. */
 static bool pass_on_arrivals(struct weir_channel *channel)
 {
 	if (STAILQ_EMPTY(&channel->arrivals))

@@ -72,8 +72,7 @@ static void free_request(struct weir_rpc_request *request)
 	weir__record_free(request);
 }
 
-/* It stops counting before the caller can hear, so that a call that follows finds its place free.
- */
+/* It stops counting before the caller can hear, so that the next call finds its place free. */
 static void mark_answered(struct weir_rpc_request *request)
 {
 	request->is_answered = true;

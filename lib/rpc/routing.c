@@ -87,8 +87,7 @@ static bool send_queued(struct weir_rpc_client *client, struct weir_link *link)
 	if (error) {
 		weir__call_fail(call, error);
 	} else {
-		/* It has a link to read now. To anyone else, a ring means that the call has ended.
-		 */
+		/* It has a link to read now. Any other would take the ring for its end. */
 		if (call->is_blocking)
 			weir__bell_ring(&call->future.bell);
 		weir__ref_drop(&call->future.ref);

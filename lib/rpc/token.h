@@ -87,8 +87,7 @@ char *weir__token_write_extension(char *at, int8_t type, uint32_t length);
 /* "an integer", "a map" and so on. */
 const char *weir__token_name(const mpack_token_t *token);
 
-/* Narrows a whole binary or string, alone in an array if so asked, to its bytes. False if not one.
- */
+/* Narrows a whole binary or string, perhaps alone in an array, to its bytes; or is false. */
 bool weir__bytes_unwrap(struct weir_bytes *object, bool is_in_array);
 
 /* Finds the end of an object that arrives in pieces, and looks at each token once. */

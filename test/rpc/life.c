@@ -153,6 +153,66 @@ TEST_EACH(the_first_call_after_a_restart_is_not_lost_on_the_old_connection, MODE
 	server_stop();
 }
 
+static atomic_bool keeps_calling = true;
+static atomic_size_t successes;
+
+/* The server's handlers count their runs, and each success needs one of its own. */
+static void call_through_restarts(void *unused, size_t index)
+{
+	static char large[100000];
+	const struct weir_rpc_call_options options = {.flags = WEIR_RPC_BYTES};
+	const struct weir_bytes input = weir_bytes_of(large, index < 2 ? 10 : sizeof(large));
+	struct weir_future *future;
+
+	(void)unused;
+	while (keeps_calling) {
+		int error;
+
+		if (index % 2) {
+			error = weir_rpc_call_bytes(client, "bytes", input, HANG_GUARD, NULL);
+		} else {
+			assert_ok(weir_rpc_call_async(client, "bytes_inline", input, HANG_GUARD,
+						      &options, &future));
+			error = weir_future_wait(future, HANG_GUARD);
+			weir_future_free(future);
+		}
+		if (error && error != WEIR_ECLOSED && error != WEIR_EALLOCATE && error != -EAGAIN)
+			ck_abort_msg("%d: %s", error, weir_error_message());
+		successes += !error;
+	}
+}
+
+static void call_from_four_threads(void *unused)
+{
+	threads_run(4, call_through_restarts, unused);
+}
+
+TEST_EACH(no_call_hangs_while_servers_are_stopped_or_cut_off_under_load, MODES)
+{
+	const struct weir_rpc_server_config config = {.address = own_address(), .io_threads = 2};
+	struct thread *callers;
+
+	server_start(config);
+	client = client_in_mode(variant);
+	callers = thread_start(call_from_four_threads, NULL);
+	for (size_t round = 1; round <= 10; round++) {
+		const size_t before = successes;
+
+		wait_until(successes >= before + 30);
+		if (round % 2)
+			server_stop();
+		else
+			weir_rpc_server_destroy(server, NO_WAIT);
+		wait_until(service.contexts_freed == round);
+		server_start(config);
+	}
+	keeps_calling = false;
+	thread_join(callers);
+	client_stop(client);
+	server_stop();
+	ck_assert_uint_le(successes, service.runs);
+}
+
 static void stop_server(void *unused)
 {
 	(void)unused;
