@@ -162,7 +162,7 @@ static WEIR_NOINLINE enum verdict reject(struct claim *claim, enum weir_reason r
 	return VERDICT_PASSED_OVER;
 }
 
-static enum verdict ask_callbacks(struct claim *claim)
+WEIR_INLINE enum verdict ask_callbacks(struct claim *claim)
 {
 	const struct weir_slot_info info = slot_info(&claim->grip, claim->options->user);
 	enum weir_reason reason;
