@@ -206,6 +206,8 @@ TEST(a_reply_just_before_the_server_closes_still_arrives)
 	answered = start_call(client, "m", 0);
 	lost = start_call(client, "m", 0);
 	id = raw_receive_call(fd);
+	/* A call that was not yet written would rightly go to the next connection. */
+	raw_receive_call(fd);
 	reply(id, 7);
 	shutdown(fd, SHUT_RDWR);
 	finish_call(answered, 7);
