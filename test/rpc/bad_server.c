@@ -197,6 +197,30 @@ TEST_EACH(a_call_that_was_written_is_never_sent_again, MODES)
 	close(listener.fd);
 }
 
+static void call_and_wait(void *unused)
+{
+	(void)unused;
+	assert_echoes(client, "m", 5);
+}
+
+/* After blocking calls, no thread is watching the connection. */
+TEST_EACH(a_call_is_not_sent_on_a_connection_that_closed_while_it_was_idle, MODES)
+{
+	start_in_mode(variant);
+	for (int i = 0; i < 2; i++) {
+		struct thread *caller = thread_start(call_and_wait, NULL);
+
+		if (i)
+			fd = raw_accept(&listener);
+		reply(raw_receive_call(fd), 5);
+		thread_join(caller);
+		if (!i)
+			close(fd);
+		settle();
+	}
+	stop();
+}
+
 TEST(a_reply_just_before_the_server_closes_still_arrives)
 {
 	struct weir_future *answered, *lost;

@@ -252,25 +252,27 @@ TEST(a_graceful_stop_finishes_the_calls_in_progress_and_takes_no_more)
 	client_stop(client);
 }
 
-TEST(a_graceful_stop_sends_the_whole_of_a_large_reply)
+/* When the stop begins, the rest of the reply is in the kernel, or still in the outbox. */
+TEST_EACH(a_graceful_stop_sends_the_whole_of_a_large_reply, 2)
 {
+	const size_t size = variant ? 12 * MEBIBYTE : MEBIBYTE / 2;
+	const int small = 65536;
 	struct thread *stopper;
 	int fd, idle;
 
 	server_start((struct weir_rpc_server_config){0});
-	fd = raw_connect();
 	idle = raw_connect();
 	raw_assert_served(idle);
-	raw_send(fd, packed("[iis[U]]", 0, 1, "fill", (uint64_t)12 * MEBIBYTE));
-	wait_until(server_stats().unsent > 0);
+	fd = raw_connect();
+	assert_ok(setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &small, sizeof(small)));
+	raw_send(fd, packed("[iis[U]]", 0, 1, "fill", (uint64_t)size));
+	raw_skip(fd, sizeof("\x94\x01\x01\xc0\xc6....") - 1);
+	settle();
 	stopper = thread_start(stop_server, NULL);
 	raw_assert_closed(idle);
 	/* Input that met a closed socket would reset it, and cost the end of the reply. */
-	for (int i = 0; i < 23; i++) {
-		raw_skip(fd, MEBIBYTE / 2);
-		send(fd, "\x93\x02\xa0\x90", 4, MSG_NOSIGNAL);
-	}
-	raw_skip(fd, MEBIBYTE / 2 + 9);
+	raw_send(fd, packed("[is[]]", 2, "more"));
+	raw_skip(fd, size);
 	raw_assert_closed(fd);
 	thread_join(stopper);
 }
