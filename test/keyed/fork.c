@@ -127,3 +127,33 @@ TEST(a_child_that_cannot_start_a_thread_can_try_again_with_any_form_of_claim)
 	await_child(child);
 	finish();
 }
+
+static void use_until_the_fork(void *gate)
+{
+	struct weir_lease lease = claim("a");
+
+	gate_pass(gate);
+	assert_ok(weir_release(&lease));
+}
+
+TEST(a_lease_whose_thread_did_not_survive_the_fork_does_not_hold_up_the_childs_destroy)
+{
+	struct gate gate = {.closed = true};
+	struct thread *holder;
+	pid_t child;
+
+	start(1, 0);
+	holder = thread_start(use_until_the_fork, &gate);
+	wait_until(gate.waiting == 1);
+	settle();
+	child = fork();
+	if (!child) {
+		footprint = 0;
+		finish();
+		leave_child(true);
+	}
+	await_child(child);
+	gate_open(&gate);
+	thread_join(holder);
+	finish();
+}

@@ -174,3 +174,81 @@ TEST(holders_name_the_call_that_claimed_in_every_form)
 	}
 	finish();
 }
+
+TEST(each_percentile_of_the_sum_is_that_of_the_worst_key)
+{
+	struct weir_future *futures[2];
+	struct weir_pool_stats figures;
+
+	clock_freeze();
+	allocator_of("a")->delay = 4 * WEIR_SECOND;
+	allocator_of("b")->delay = WEIR_SECOND;
+	start(0, 1);
+	futures[0] = claim_later("a");
+	futures[1] = claim_later("b");
+	clock_run_for(weir_seconds(10));
+	weir_future_free(futures[0]);
+	weir_future_free(futures[1]);
+	assert_ok(weir_keyed_expire_all(keyed));
+	settle();
+	figures = sum();
+	ck_assert_int_ge(figures.wait.p50.ns, 3 * WEIR_SECOND);
+	ck_assert_int_ge(figures.allocation.p90.ns, 3 * WEIR_SECOND);
+	ck_assert_int_ge(figures.lifetime.p99.ns, 7 * WEIR_SECOND);
+	ck_assert(figures.wait.count == 2 && figures.allocation.count == 2);
+	ck_assert_int_eq(figures.lifetime.total.ns, 15 * WEIR_SECOND);
+	finish();
+}
+
+static struct gate listening = {.closed = true};
+
+static void listen_slowly(void *context, const struct weir_event *event)
+{
+	(void)context, (void)event;
+	gate_pass(&listening);
+}
+
+static int read_only_pool(void *figures, const struct weir_key *keys,
+			  struct weir_pool *const *pools, size_t count)
+{
+	(void)keys;
+	return count == 1 ? weir_pool_get_stats(pools[0], figures) : -EINVAL;
+}
+
+static bool revoke_any(void *context, const struct weir_holder *holder)
+{
+	(void)context, (void)holder;
+	return true;
+}
+
+TEST(the_sum_over_one_key_has_every_figure_of_its_pool)
+{
+	const struct weir_listener listener = {.on_event = listen_slowly};
+	struct weir_pool_stats own, total;
+	struct weir_lease lease, none;
+	struct weir_future *waiting;
+
+	clock_freeze();
+	each.listeners = &listener;
+	each.listener_count = each.max_pending_events = each.max_waiting = 1;
+	each.hold_limit = weir_seconds(1);
+	each.should_revoke = revoke_any;
+	each.wait_through_failures = true;
+	start(1, 0);
+	lease = claim("a");
+	allocator_of("a")->fail_with = -EIO;
+	assert_fails(try_claim("a", NO_WAIT, &none), -ETIMEDOUT, "");
+	weir_future_free(claim_later("a"));
+	waiting = claim_later("a");
+	assert_fails(try_claim("a", HANG_GUARD, &none), -EAGAIN, "");
+	clock_run_for(weir_seconds(2));
+	assert_ok(weir_keyed_visit(keyed, read_only_pool, &own));
+	total = sum();
+	ck_assert(own.refusals && own.cancellations && own.overdue && own.dropped_events);
+	ck_assert(own.timeouts && own.allocation_failures && own.revoked && own.waiting);
+	ck_assert(memcmp(&own, &total, sizeof(own)) == 0);
+	gate_open(&listening);
+	weir_future_free(waiting);
+	assert_ok(weir_release(&lease));
+	finish();
+}

@@ -347,3 +347,38 @@ TEST(a_claim_whose_object_is_on_the_way_does_not_lend_its_turn_to_a_later_one)
 	assert_ok(weir_release(&lease));
 	finish();
 }
+
+TEST(a_key_whose_only_object_made_way_has_none_alive_and_hears_of_failures)
+{
+	struct weir_future *waiting;
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_total = 1;
+	start(0, 1);
+	lease = claim("a");
+	waiting = claim_later("b");
+	settle();
+	assert_ok(weir_release(&lease));
+	lease = take(waiting);
+	assert_ok(weir_release(&lease));
+	allocator_of("a")->fail_with = -EIO;
+	waiting = claim_later("a");
+	clock_run_for(weir_seconds(1));
+	assert_fails(weir_future_wait(waiting, NO_WAIT), WEIR_EALLOCATE, TEST_ALLOCATOR_MESSAGE);
+	weir_future_free(waiting);
+	finish();
+}
+
+TEST(a_timeout_does_not_blame_a_total_limit_that_is_not_reached)
+{
+	struct weir_lease lease;
+
+	config.max_total = 5;
+	gate_close(&allocator_of("a")->allocating);
+	start(0, 3);
+	assert_fails(try_claim("a", weir_ms(1), &lease), -ETIMEDOUT, "test/a");
+	ck_assert_ptr_null(strstr(weir_error_message(), "max_total"));
+	gate_open(&allocator_of("a")->allocating);
+	finish();
+}

@@ -405,3 +405,17 @@ TEST(the_longest_name_and_reason_still_make_one_message_that_has_the_gist)
 	ck_assert_uint_eq(strlen(weir_error_message()), 511);
 	close_pool();
 }
+
+static int allocate_just_once(void *context, void **object)
+{
+	return allocator.attempts ? 0 : test_allocate(context, object);
+}
+
+TEST(an_allocator_that_leaves_the_object_unset_does_not_bring_the_last_one_back)
+{
+	config.allocate = allocate_just_once;
+	open_pool(1);
+	assert_ok(weir_pool_expire_all(pool));
+	assert_fails(claim_in_vain(weir_ms(100)), WEIR_EALLOCATE, "NULL");
+	close_pool();
+}

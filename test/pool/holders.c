@@ -137,9 +137,9 @@ TEST_COLD_AND_WARM(a_claim_without_a_site_is_named_by_the_program_that_made_it)
 	close_pool();
 }
 
-TEST(a_timeout_names_the_oldest_holder_among_1024)
+TEST(a_timeout_names_the_oldest_holder_in_a_large_pool_too)
 {
-	static struct weir_lease leases[1024];
+	static struct weir_lease leases[5000];
 
 	config = (struct weir_pool_config){.object_size = 8, .hold_limit = weir_minutes(5)};
 	open_pool(length_of(leases));

@@ -19,7 +19,7 @@ groups = [
   'stats',
   'waiting',
 ]
-plain_groups = is_sanitized ? [] : ['fork']
+plain_groups = is_sanitized ? [] : ['fork', 'memory']
 
 sources = ['fixture.c']
 foreach group : groups + plain_groups

@@ -334,3 +334,52 @@ TEST(threads_that_claim_steadily_but_lightly_do_not_each_keep_a_surplus_object)
 	ck_assert_uint_eq(stats().live, 1);
 	close_pool();
 }
+
+TEST(releases_in_quick_succession_shrink_the_pool_no_further_than_its_target)
+{
+	struct weir_lease leases[8];
+
+	open_pool(8);
+	for (size_t round = 0; round < 10; round++) {
+		claim_many(leases, 8);
+		resize(7);
+		release_many(leases, 8);
+		settle();
+		ck_assert_uint_eq(allocator.deallocated, round + 1);
+		resize(8);
+	}
+	close_pool();
+}
+
+TEST_COLD_AND_WARM(a_surplus_objects_idle_time_starts_when_a_long_lease_ends)
+{
+	struct weir_lease lease;
+
+	config.burst = 1;
+	open_pool(0);
+	warm_up_if(variant);
+	lease = claim();
+	clock_run_for(weir_seconds(10));
+	release(&lease);
+	clock_run_for(weir_seconds(59));
+	ck_assert_uint_eq(stats().live, 1);
+	close_pool();
+}
+
+TEST(after_a_burst_the_pool_falls_back_though_each_lease_ends_on_another_thread)
+{
+	struct weir_lease leases[6];
+
+	config.burst = 5;
+	config.burst_idle = weir_seconds(4);
+	open_pool(1);
+	claim_many(leases, 6);
+	release_many(leases, 6);
+	for (int turn = 0; turn < 50; turn++) {
+		leases[0] = claim();
+		thread_join(thread_start(release_lease, &leases[0]));
+		clock_run_for(weir_ms(250));
+	}
+	ck_assert_uint_eq(stats().live, 1);
+	close_pool();
+}

@@ -339,3 +339,21 @@ TEST(a_claim_beyond_max_waiting_is_refused_at_once_in_every_form)
 	claimer_finish_and_release(&waiter);
 	close_pool();
 }
+
+TEST_COLD_AND_WARM(a_copy_of_a_lease_is_stale_once_its_object_was_handed_straight_to_a_waiter)
+{
+	struct weir_lease lease, copy;
+	struct claimer waiter = {0};
+
+	open_pool(1);
+	warm_up_if(variant);
+	lease = copy = claim();
+	claimer_start(&waiter, FOR_EVER);
+	clock_run_for(weir_ms(2));
+	release(&lease);
+	assert_ok(claimer_finish(&waiter));
+	assert_fails(weir_release(&copy), -ESTALE, "");
+	assert_nothing_is_idle();
+	release(&waiter.lease);
+	close_pool();
+}
