@@ -380,3 +380,33 @@ TEST(expire_all_holds_while_other_threads_claim)
 	threads_run(3, expire_or_claim, NULL);
 	close_pool();
 }
+
+static atomic_bool vetoes, breaks;
+
+static bool accept_unless_told(void *context, const struct weir_slot_info *slot)
+{
+	(void)context, (void)slot;
+	return !vetoes;
+}
+
+static bool break_once_if_told(void *context, void *object)
+{
+	(void)context, (void)object;
+	return atomic_exchange(&breaks, false);
+}
+
+TEST(the_fast_path_heeds_a_veto_and_a_broken_object)
+{
+	config.accept = accept_unless_told;
+	config.is_broken = break_once_if_told;
+	open_pool(1);
+	warm_up_if(true);
+	vetoes = true;
+	assert_nothing_is_idle();
+	vetoes = false;
+	warm_up_if(true);
+	ck_assert_uint_eq(use_once(), 1);
+	breaks = true;
+	ck_assert_uint_eq(use_once(), 2);
+	close_pool();
+}

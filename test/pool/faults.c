@@ -103,23 +103,21 @@ TEST_EACH(each_failed_malloc_or_thread_start_gives_an_error_or_a_retry_and_leaks
 		ck_assert_msg(!faults_stop(), "raise MOST_CALLS");
 }
 
-TEST(creating_a_pool_of_the_callers_objects_survives_each_failure_in_turn)
+TEST_EACH(creating_a_pool_of_the_callers_objects_survives_each_failure_in_turn, 20)
 {
 	static int things[200];
 	void *objects[length_of(things)];
-	size_t nth = 0;
 
 	for (size_t i = 0; i < length_of(things); i++)
 		objects[i] = &things[i];
 	config = (struct weir_pool_config){.objects = objects, .size = length_of(objects)};
-	do {
-		faults_fail_nth(FAULT_ANY, ++nth);
-		retried(weir_pool_create(&pool, &config));
-		assert_ok(weir_pool_await_ready(pool, HANG_GUARD));
-		ck_assert_uint_eq(stats().idle, length_of(things));
-		close_pool();
-	} while (faults_stop());
-	ck_assert_uint_gt(nth, 1);
+	faults_fail_nth(FAULT_ANY, (size_t)variant + 1);
+	retried(weir_pool_create(&pool, &config));
+	assert_ok(weir_pool_await_ready(pool, HANG_GUARD));
+	ck_assert_uint_eq(stats().idle, length_of(things));
+	close_pool();
+	if (variant == 19)
+		ck_assert_msg(!faults_stop(), "there are more calls to fail");
 }
 
 static void claim_without_memory(void *unused)
@@ -128,7 +126,8 @@ static void claim_without_memory(void *unused)
 
 	(void)unused;
 	for (int i = 0; i < WARM_UP_CLAIMS; i++) {
-		const int result = weir_claim(pool, NO_WAIT, &lease);
+		const int result = i % 2 ? weir_claim(pool, NO_WAIT, &lease)
+					 : weir_claim_with(pool, NO_WAIT, NULL, &lease);
 
 		if (result)
 			assert_fails(result, -ENOMEM, "memory");

@@ -406,3 +406,46 @@ TEST(revocations_that_race_renewals_and_releases_lose_no_object)
 	ck_assert_uint_eq(stats().retirements[WEIR_REASON_REVOKED], (unsigned)interrupts);
 	close_pool();
 }
+
+static int never_refresh(void *context, void **object)
+{
+	(void)context, (void)object;
+	ck_abort_msg("a revoked object was refreshed");
+}
+
+TEST(a_revoked_object_is_not_refreshed_even_when_the_pool_lacks_one)
+{
+	struct weir_lease lease;
+
+	config.reallocate = never_refresh;
+	open_revoking_pool();
+	lease = claim();
+	allocator.fail_with = -EIO;
+	clock_run_for(weir_seconds(1.1));
+	gate_close(&allocator.allocating);
+	clock_run_for(weir_seconds(1));
+	allocator.fail_with = 0;
+	release(&lease);
+	settle();
+	gate_open(&allocator.allocating);
+	assert_pool_holds(1);
+	ck_assert_uint_eq(allocator.deallocated, 1);
+	close_pool();
+}
+
+TEST(a_limit_that_falls_between_two_looks_of_the_policy_is_kept_without_asking_it)
+{
+	struct weir_lease leases[2];
+
+	config.is_overdue = nominate;
+	config.hold_check_interval = weir_seconds(10);
+	open_pool(2);
+	leases[0] = claim();
+	clock_run_for(weir_seconds(11));
+	leases[1] = claim_for(weir_seconds(2), NULL);
+	nominated.calls = 0;
+	assert_overdue_in(2);
+	ck_assert_int_eq(nominated.calls, 0);
+	release_many(leases, 2);
+	close_pool();
+}

@@ -383,3 +383,12 @@ TEST(after_a_burst_the_pool_falls_back_though_each_lease_ends_on_another_thread)
 	ck_assert_uint_eq(stats().live, 1);
 	close_pool();
 }
+
+TEST(a_pool_is_ready_after_a_shrink_once_its_idle_surplus_is_retired)
+{
+	open_pool(50);
+	assert_ok(weir_pool_set_target_size(pool, 2));
+	assert_ok(weir_pool_await_ready(pool, HANG_GUARD));
+	ck_assert_uint_eq(stats().live, 2);
+	close_pool();
+}
