@@ -132,7 +132,8 @@ TEST_COLD_AND_WARM(a_claim_without_a_site_is_named_by_the_program_that_made_it)
 	warm_up_if(variant);
 	lease = claim();
 	assert_nothing_is_idle();
-	assert_contains(weir_error_message(), "test-pool+0x");
+	assert_contains(weir_error_message(), program_invocation_short_name);
+	assert_contains(weir_error_message(), "+0x");
 	release(&lease);
 	close_pool();
 }
