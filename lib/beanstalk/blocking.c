@@ -112,42 +112,42 @@ static int connect_line(struct line *line, int64_t deadline)
 	return error ? weir__fail_ended(error) : weir__line_attach(line, SIZE_MAX);
 }
 
-/* Time that the server spends waiting for a job is added to the deadline. */
-static int await_socket(struct batch *batch, const struct wire *wire)
+/* Receives once the socket is ready for that, or for blocked output; or gives -ETIMEDOUT. */
+static int await_socket(struct wire *wire, int64_t until, int64_t now)
 {
-	struct pollfd polled = {.fd = weir__conn_socket(wire->conn),
-				.events = weir__wire_wants_to_write(wire) ? POLLIN | POLLOUT
-									  : POLLIN};
-	const int64_t patience = weir__wire_patience(wire);
-	int64_t start;
+	struct pollfd polled = {.fd = weir__conn_socket(wire->conn), .events = POLLIN | POLLOUT};
 	int ready;
 
-	if (!weir__wire_is_waiting(wire))
-		return weir__poll(&polled, 1, weir__earlier(patience, batch->deadline));
-	start = weir__clock_now();
-	ready = weir__poll(&polled, 1, patience);
-	batch->deadline = weir__after(batch->deadline, weir__clock_now() - start);
-	return ready;
+	if (!weir__wire_wants_to_write(wire))
+		return weir__wire_receive(wire, (weir_duration){until > now ? until - now : 1});
+	ready = weir__poll(&polled, 1, until);
+	if (ready <= 0)
+		return ready ? ready : -ETIMEDOUT;
+	return weir__wire_receive(wire, (weir_duration){0});
 }
 
 /* It receives before it judges the time, as an answer that has come is better than none. */
 static int advance(struct batch *batch, struct wire *wire)
 {
-	const int ready = await_socket(batch, wire);
-	int error = ready > 0 ? weir__wire_receive(wire) : ready;
-	int64_t now;
+	const bool is_waiting = weir__wire_is_waiting(wire);
+	const int64_t patience = weir__wire_patience(wire);
+	const int64_t until = is_waiting ? patience : weir__earlier(patience, batch->deadline);
+	const int64_t start = weir__clock_now();
+	const int error = await_socket(wire, until, start);
 
+	/* The time that the server spends waiting for a job does not count. */
+	if (is_waiting)
+		batch->deadline = weir__after(batch->deadline, weir__clock_now() - start);
+	if (error == -ETIMEDOUT)
+		return until == patience ? weir__wire_fail_silent(wire) : fail_late(batch);
 	if (error || weir__wire_is_empty(wire))
 		return error;
-	now = weir__clock_now();
-	if (now >= batch->deadline && !weir__wire_is_waiting(wire)) {
-		if (weir__wire_is_busy(wire))
-			return fail_late(batch);
-		weir__wire_abort(wire, fail_late(batch));
-		return 0;
-	}
-	error = weir__wire_send(wire);
-	return error || now < weir__wire_patience(wire) ? error : weir__wire_fail_silent(wire);
+	if (weir__wire_is_waiting(wire) || weir__clock_now() < batch->deadline)
+		return weir__wire_send(wire);
+	if (weir__wire_is_busy(wire))
+		return fail_late(batch);
+	weir__wire_abort(wire, fail_late(batch));
+	return 0;
 }
 
 /* Ends every request on the wire. */

@@ -242,7 +242,9 @@ static int advance(struct line *line, bool is_ready, int64_t now)
 	struct wire *wire = &line->wire;
 	const bool is_late = now >= weir__earlier(line->pump.deadline, weir__wire_patience(wire));
 	/* Before giving up on an answer, look: it may have come while the loop was busy. */
-	int error = wire->conn && (is_ready || is_late) ? weir__wire_receive(wire) : 0;
+	int error = wire->conn && (is_ready || is_late)
+			    ? weir__wire_receive(wire, (weir_duration){0})
+			    : 0;
 
 	if (error)
 		return error;

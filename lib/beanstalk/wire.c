@@ -300,7 +300,7 @@ static int digest(struct wire *wire, const char *data, size_t size)
 	return 0;
 }
 
-int weir__wire_receive(struct wire *wire)
+int weir__wire_receive(struct wire *wire, weir_duration wait)
 {
 	char input[INPUT_SIZE];
 	size_t capacity;
@@ -314,7 +314,9 @@ int weir__wire_receive(struct wire *wire)
 			place = input;
 			capacity = sizeof(input);
 		}
-		size = weir_conn_try_recv(wire->conn, place, capacity);
+		size = wait.ns ? weir_conn_recv(wire->conn, place, capacity, wait)
+			       : weir_conn_try_recv(wire->conn, place, capacity);
+		wait.ns = 0;
 		wire->receive_is_blocked = size == WEIR_WANT_WRITE;
 		if (weir__is_want(size))
 			return 0;
@@ -338,7 +340,7 @@ int weir__wire_send(struct wire *wire)
 		return 0;
 	/* Answers may have come ahead of the failure, and each is an outcome that is known. */
 	weir__error_scope_enter(&scope);
-	weir__wire_receive(wire);
+	weir__wire_receive(wire, (weir_duration){0});
 	weir__error_scope_leave(&scope, 0);
 	return error;
 }

@@ -1,6 +1,6 @@
 /*
  * The protocol on one connection: sends a queue of requests, pipelined, and
- * matches the answers to them. It never waits and takes no lock; whichever thread
+ * matches the answers to them. It takes no lock, and waits only if asked; whichever thread
  * drives its line has it to itself. Every command in every form passes here.
  */
 #ifndef WEIR_BEANSTALK_WIRE_H
@@ -86,8 +86,9 @@ void weir__wire_detach(struct wire *wire);
 /*
  * These take what has arrived, and send what fits. On failure the connection is
  * done for, and the remaining requests are for weir__wire_abort().
+ * With a `wait` other than zero, it is a failure that nothing arrives in that time.
  */
-int weir__wire_receive(struct wire *wire);
+int weir__wire_receive(struct wire *wire, weir_duration wait);
 int weir__wire_send(struct wire *wire);
 
 /* Whether to wait for the socket to be writable, as well as readable. */

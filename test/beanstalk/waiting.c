@@ -115,6 +115,7 @@ TEST_EACH(an_unanswered_put_is_unknown_after_either_timeout_and_is_not_sent_agai
 	daemon_freeze(&real);
 	errand_start(&errand, PUT(NULL, "second"));
 	wait_until(daemon_has_unread(&real));
+	settle();
 	clock_advance(weir_ms(50));
 	assert_fails(errand_end(&errand), WEIR_BEANSTALK_EUNKNOWN, "the outcome of put is unknown");
 	ck_assert_int_eq(weir_error_cause(), is_callers ? -ETIMEDOUT : -EHOSTUNREACH);
