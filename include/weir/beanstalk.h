@@ -25,9 +25,10 @@ enum weir_beanstalk_code {
 	WEIR_BEANSTALK_ETOOBIG = -5103,	  /**< the job is larger than the server accepts */
 	WEIR_BEANSTALK_EDRAINING = -5104, /**< the server accepts no new jobs */
 	WEIR_BEANSTALK_ESERVER = -5105,	  /**< the server is out of memory, or lacks the command */
-	WEIR_BEANSTALK_ELOST = -5106, /**< the reservation has timed out, or lost its connection */
-	WEIR_BEANSTALK_EUNSENT = -5107,	 /**< the connection failed before the command went out */
-	WEIR_BEANSTALK_EUNKNOWN = -5108, /**< the command went out, and was not answered */
+	WEIR_BEANSTALK_ETORN = -5106, /**< the server has lost the body of the job in reply.id */
+	WEIR_BEANSTALK_ELOST = -5107, /**< the reservation has timed out, or lost its connection */
+	WEIR_BEANSTALK_EUNSENT = -5108,	 /**< the connection failed before the command went out */
+	WEIR_BEANSTALK_EUNKNOWN = -5109, /**< the command went out, and was not answered */
 };
 
 /** What a result says about its command. */

@@ -83,6 +83,10 @@ size_t weir__command_write(const struct weir_beanstalk_command *command, int64_t
 int weir__command_interpret(const struct weir_beanstalk_command *command, struct answer *answer,
 			    struct weir_beanstalk_reply *reply);
 
+/* The same for the answer to burying a torn job, which ends the reserve that got it. */
+int weir__burial_interpret(uint64_t id, const struct answer *answer,
+			   struct weir_beanstalk_reply *reply);
+
 /* The refusal that any command may get, with the thread's error set, or else -EPROTO. */
 int weir__answer_refusal(const char *verb, enum answer_word word);
 

@@ -131,13 +131,16 @@ static ssize_t feed_body(struct parser *parser, const char *data, size_t size)
 	size_t missing;
 	char *room = weir__parser_room(parser, &missing);
 	const size_t taken = size < missing ? size : missing;
+	const char *end;
 
 	if (data != room)
 		memcpy(room, data, taken);
 	parser->body_filled += taken;
 	if (taken < missing)
 		return (ssize_t)taken;
-	if (memcmp(answer->body + answer->size, "\r\n", 2) != 0)
+	end = answer->body + answer->size;
+	answer->is_torn = answer->word != WORD_OK && (end[0] == '\r' || !end[0]) && !end[1];
+	if (memcmp(end, "\r\n", 2) != 0 && !answer->is_torn)
 		return weir_fail(-EPROTO, "a body of %zu bytes does not end in CRLF", answer->size);
 	answer->body[answer->size] = '\0';
 	parser->is_complete = true;

@@ -59,6 +59,9 @@ struct answer {
 	const char *name; /* of a tube, inside the parser */
 	char *body;	  /* NUL-terminated; set it to NULL to keep it past the reset */
 	size_t size;
+	/* A server that is killed as it logs a job comes back with NULs for the rest, CRLF
+	 * included. */
+	bool is_torn;
 };
 
 /* Set max_job_size; the rest starts as zero. */

@@ -1,5 +1,6 @@
 /* Turns the server's answer to a command into the caller's reply. */
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -52,8 +53,30 @@ static int report_name(struct weir_beanstalk_report **report, const char *name)
 	return weir__report_parse(report, list, (size_t)snprintf(list, sizeof(list), "- %s", name));
 }
 
+static int refuse_torn(uint64_t id, const char *remedy, struct weir_beanstalk_reply *reply)
+{
+	*reply = (struct weir_beanstalk_reply){
+		.id = id,
+		.result = weir_fail(WEIR_BEANSTALK_ETORN,
+				    "the server lost the body of job %" PRIu64
+				    " in a crash, before it had acknowledged it%s",
+				    id, remedy),
+	};
+	return 0;
+}
+
+int weir__burial_interpret(uint64_t id, const struct answer *answer,
+			   struct weir_beanstalk_reply *reply)
+{
+	if (answer->word != WORD_BURIED)
+		return distrust("bury", answer->word);
+	return refuse_torn(id, "; the job is now buried", reply);
+}
+
 static int accept_answer(struct answer *answer, struct weir_beanstalk_reply *reply)
 {
+	if (answer->is_torn)
+		return refuse_torn(answer->number, "", reply);
 	switch (answer->word) {
 	case WORD_RESERVED:
 	case WORD_FOUND:

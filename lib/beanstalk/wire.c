@@ -101,16 +101,16 @@ static size_t copied_size(const struct weir_beanstalk_command *command)
 	return command->size <= LARGEST_COPIED_BODY ? command->size : 0;
 }
 
-static void write_request(struct wire *wire, struct request *request, char *start)
+static void write_request(struct wire *wire, struct request *request,
+			  const struct weir_beanstalk_command *command, char *start)
 {
-	const struct weir_beanstalk_command *command = request->command;
 	char *end;
 
 	request->waiting = next_slice(wire, request);
 	request->wait_left -= request->waiting;
 	end = start + weir__command_write(command, request->waiting, start);
 	if (weir__command_has(command, SENDS_BODY)) {
-		if (copied_size(command))
+		if (command->body && copied_size(command))
 			end = mempcpy(end, command->body, command->size);
 		wire->body = command->body;
 		wire->body_size = command->size - copied_size(command);
@@ -129,7 +129,10 @@ static void write_request(struct wire *wire, struct request *request, char *star
 static void write_next(struct wire *wire)
 {
 	struct request *request = STAILQ_FIRST(&wire->unsent);
-	const struct weir_beanstalk_command *command = request->command;
+	const struct weir_beanstalk_command *command =
+		request->torn_id ? &(struct weir_beanstalk_command){.verb = WEIR_BEANSTALK_BURY,
+								    .id = request->torn_id}
+				 : request->command;
 	const int lines = weir__session_choose_tubes(wire->session, command);
 	char *room = NULL;
 
@@ -151,7 +154,7 @@ static void write_next(struct wire *wire)
 	else if (request->kind->commit && !request->kind->commit(request))
 		end_request(request, -ECANCELED);
 	else
-		write_request(wire, request, room);
+		write_request(wire, request, command, room);
 }
 
 static bool can_write(const struct wire *wire)
@@ -271,7 +274,17 @@ static int take_answer(struct wire *wire, struct answer *answer)
 		STAILQ_INSERT_HEAD(&wire->unsent, request, link);
 		return 0;
 	}
-	error = weir__command_interpret(request->command, answer, &reply);
+	/* Otherwise it would come back to every reserve, ahead of the jobs behind it. */
+	if (answer->word == WORD_RESERVED && answer->is_torn && answer->number &&
+	    !request->torn_id && weir__command_has(request->command, RESERVES)) {
+		request->torn_id = answer->number;
+		request->wait_left = 0;
+		pop_sent(wire);
+		STAILQ_INSERT_TAIL(&wire->unsent, request, link);
+		return 0;
+	}
+	error = request->torn_id ? weir__burial_interpret(request->torn_id, answer, &reply)
+				 : weir__command_interpret(request->command, answer, &reply);
 	if (!error)
 		request->kind->finish(pop_sent(wire), &reply);
 	return error;

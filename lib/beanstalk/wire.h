@@ -25,6 +25,7 @@ struct request {
 	const struct weir_beanstalk_command *command;
 	int64_t wait_left; /* seconds that the server has not been asked to wait yet */
 	int64_t waiting;   /* seconds that it was last asked to wait */
+	uint64_t torn_id;  /* a reserve that got a torn job goes round again, to bury it */
 	uint64_t end;	   /* how far into the stream its last byte lies */
 };
 

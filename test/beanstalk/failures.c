@@ -1,4 +1,7 @@
 /* Servers that are down, killed or wrong, and what each command's outcome is then said to be. */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "fixture.h"
 
 TEST_EACH(with_the_server_down_a_put_is_unsent_until_it_returns, FORMS)
@@ -110,10 +113,16 @@ static void mark_jobs_on_server(void)
 
 	for (size_t i = 0; i < count; i++)
 		commands[i] = *COMMAND(RESERVE, .tube = "t");
-	assert_ok(weir_beanstalk_batch(client, commands, count, HANG_GUARD, replies));
+	if (weir_beanstalk_batch(client, commands, count, HANG_GUARD, replies))
+		assert_contains(weir_error_message(), "lost the body");
 	for (size_t i = 0; i < count; i++) {
 		struct record *record;
 		size_t index;
+
+		/* Its put cannot be told, and has to be one of the unknown. */
+		if (replies[i].result == WEIR_BEANSTALK_ETORN)
+			continue;
+		assert_ok(replies[i].result);
 
 		memcpy(&index, replies[i].job->body, sizeof(index));
 		record = &records[index];
@@ -167,6 +176,45 @@ TEST(through_kill_9_each_put_ends_once_and_none_is_lost_or_doubled)
 				     record->result);
 	}
 	ck_assert_uint_gt(unknown, 0);
+}
+
+/* Leaves the binlog as a kill does between the writes of a job's header and of its body. */
+static void tear_body(const char *text)
+{
+	static const char zeros[64];
+	char path[128], log[4096];
+	const char *body;
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/binlog.1", real.folder);
+	fd = open(path, O_RDWR | O_CLOEXEC);
+	ck_assert_int_eq(read(fd, log, sizeof(log)), sizeof(log));
+	body = memmem(log, sizeof(log), text, strlen(text));
+	ck_assert(body && pwrite(fd, zeros, strlen(text) + 2, body - log) > 0);
+	close(fd);
+}
+
+TEST_EACH(a_job_that_a_crash_has_torn_is_buried_and_holds_up_no_other, FORMS)
+{
+	struct weir_beanstalk_reply reply;
+
+	form = variant;
+	real.has_binlog = true;
+	start(CONFIG(.max_reserves = 1));
+	put("t", "to be torn");
+	settle();
+	daemon_kill(&real);
+	tear_body("to be torn");
+	daemon_revive(&real);
+	put("t", "whole");
+	assert_fails(run(client, COMMAND(PEEK, .id = 1), NULL), WEIR_BEANSTALK_ETORN, "job 1");
+	assert_fails(run(client, COMMAND(RESERVE, .tube = "t", .wait = LONG_WAIT), &reply),
+		     WEIR_BEANSTALK_ETORN, "now buried");
+	ck_assert_uint_eq(reply.id, 1);
+	ck_assert_uint_eq(job_stat(1, "buries"), 1);
+	take("t", "whole");
+	ck_assert_uint_eq(pool_stats(WEIR_BEANSTALK_RESERVES).allocations, 1);
+	stop();
 }
 
 static const struct {

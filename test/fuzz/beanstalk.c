@@ -65,7 +65,8 @@ static void check_report(const char *text, size_t size)
 static void compare(const struct answer *one, const struct answer *other)
 {
 	require(one->word == other->word && one->number == other->number &&
-		one->size == other->size && !one->body == !other->body);
+		one->size == other->size && one->is_torn == other->is_torn &&
+		!one->body == !other->body);
 	if (one->word == WORD_USING)
 		require(strcmp(one->name, other->name) == 0);
 	if (one->body && other->body) {
