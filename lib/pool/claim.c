@@ -15,8 +15,6 @@
  * Keeping to the first few bounds that pop's work in a pool of any size.
  */
 #define CURSOR_RANGE 1024U
-/* How far ahead of the cursor slots are fetched from the core that released them. */
-#define CURSOR_LEAD 4U
 
 enum verdict {
 	VERDICT_GOOD,
@@ -64,7 +62,7 @@ static struct slot *take_at_cursor(struct weir_pool *pool, struct cache *cache)
 	const uint32_t count = table_count(&pool->table);
 	const uint32_t range = count < CURSOR_RANGE ? count : CURSOR_RANGE;
 	const uint32_t index = cache->cursor < range ? cache->cursor : 0;
-	const uint32_t ahead = index + CURSOR_LEAD;
+
 	struct slot *slot;
 
 	/* Going round would keep surplus objects from ever looking idle. */
@@ -74,8 +72,8 @@ static struct slot *take_at_cursor(struct weir_pool *pool, struct cache *cache)
 	if (!slot_take(slot))
 		return NULL;
 	cache->cursor = index + 1;
-	if (range > 4 * CURSOR_LEAD)
-		prefetch_to_write(table_slot(&pool->table, ahead < range ? ahead : ahead - range));
+	/* The next slot is with the core that released it. */
+	prefetch_to_write(table_slot(&pool->table, index + 1 < range ? index + 1 : 0));
 	return slot;
 }
 
