@@ -82,7 +82,8 @@ struct weir_net_config {
 	/**
 	 * Hears each failure of I/O, on the thread that met it, with the reason in
 	 * weir_error_message(). If a receive timed out, true leaves the connection
-	 * unmarked. The result counts for no other failure.
+	 * unmarked. The result counts for no other failure. It does not hear of
+	 * failures in its own I/O, which always mark the connection.
 	 */
 	bool (*on_io_error)(void *context, struct weir_conn *conn, int error);
 };
@@ -125,6 +126,7 @@ WEIR_API void weir_conn_set_deadline(struct weir_conn *conn, weir_duration from_
  * discards it. None raises SIGPIPE. After a failed send, no other is accepted.
  *
  * @retval WEIR_EREVOKED the pool has revoked the lease
+ * @retval WEIR_EFORKED this is a forked child, and the connection is its parent's
  */
 WEIR_API int weir_conn_send_all(struct weir_conn *conn, const void *data, size_t size,
 				weir_duration timeout);
@@ -172,7 +174,8 @@ WEIR_API bool weir_conn_has_input(struct weir_conn *conn);
 
 /**
  * The non-blocking socket: to poll, or for the caller's own I/O on a plain
- * socket. Asking for it counts as I/O. It stays the connection's to close.
+ * socket. Asking for it counts as I/O. It stays the connection's to close,
+ * which also ends the stream for any dup() of it.
  */
 WEIR_API int weir_conn_fd(struct weir_conn *conn);
 

@@ -137,6 +137,8 @@ static const char *check_name(const char *host)
 		return "the host is missing";
 	if (!consists_of(host, NAME_BYTES))
 		return "a host has only ASCII letters, digits, dots, hyphens and underscores";
+	if (*host == '.')
+		return "the host starts with a dot";
 	/* getaddrinfo() would take 10.1 for 10.0.0.1, and 010.0.0.1 for 8.0.0.1. */
 	if (consists_of(host, DIGITS ".") && !is_ipv4(host))
 		return "the host is not a valid IPv4 address";

@@ -59,7 +59,9 @@ static int reset(void *context, void *object)
 
 	if (!error && user->reset) {
 		error = user->reset(user->context, conn);
-		if (!error)
+		if (error)
+			weir__conn_mark(conn);
+		else
 			error = settle_after_callback(conn);
 	}
 	conn->reused = true;
@@ -76,8 +78,11 @@ static bool is_broken(void *context, void *object)
 {
 	const struct weir_pool_config *user = context;
 
-	return weir__conn_is_broken(object) || user->is_broken(user->context, object) ||
-	       settle_after_callback(object);
+	if (weir__conn_is_broken(object))
+		return true;
+	if (user->is_broken(user->context, object))
+		weir__conn_mark(object);
+	return settle_after_callback(object) != 0;
 }
 
 static bool has_expired(void *context, const struct weir_slot_info *slot)

@@ -114,14 +114,20 @@ int weir_conn_push_layer_sized(struct weir_conn *conn, const struct weir_layer *
 
 static bool hook_keeps(struct weir_conn *conn, int code)
 {
+	static _Thread_local bool is_in_hook;
 	struct weir_error_scope scope;
 	const char *message = weir_error_message();
 	bool keeps;
 
+	/* A hook whose own I/O fails would otherwise call itself without end. */
+	if (is_in_hook)
+		return false;
 	/* The hook reads the failure from a copy, so that nothing it does can replace it. */
 	weir__error_scope_enter(&scope);
 	weir_fail(code, "%s", message);
+	is_in_hook = true;
 	keeps = conn->on_io_error(conn->context, conn, code);
+	is_in_hook = false;
 	weir__error_scope_leave(&scope, 0);
 	return keeps;
 }
@@ -142,13 +148,16 @@ int weir__conn_fail(struct weir_conn *conn, enum weir_direction direction, int c
 		conn->send_failed = true;
 	keeps = conn->on_io_error && hook_keeps(conn, code);
 	if (!keeps || code != -ETIMEDOUT || direction == WEIR_SENDING)
-		atomic_store_explicit(&conn->failed, true, memory_order_relaxed);
+		weir__conn_mark(conn);
 	return code;
 }
 
 int weir__conn_begin_io(struct weir_conn *conn, enum weir_direction direction)
 {
 	set_unfinished(conn, true);
+	if (unlikely(is_inherited(conn)))
+		return weir__conn_fail(conn, direction, WEIR_EFORKED,
+				       "the connection is the parent process's");
 	if (unlikely(interruption_of(conn)))
 		return weir__conn_fail(conn, direction, WEIR_EBROKEN, "it was interrupted");
 	if (conn->deadline != WEIR_NEVER && weir__clock_now() >= conn->deadline)
@@ -197,6 +206,7 @@ ssize_t weir_conn_try_sendv(struct weir_conn *conn, const struct iovec *parts, s
 	if (sent == 0)
 		sent = weir_fail(-EIO, "a layer took no bytes, and named nothing to wait for");
 	weir__error_scope_leave(&scope, failure_in(sent));
+	conn->half_sent = weir__is_want(sent) && conn->top != &conn->socket;
 	if (failure_in(sent))
 		return weir__conn_fail(conn, WEIR_SENDING, (int)sent, scope.caught.message);
 	return sent;
@@ -270,6 +280,9 @@ ssize_t weir_conn_try_recv(struct weir_conn *conn, void *data, size_t capacity)
 
 bool weir_conn_has_input(struct weir_conn *conn)
 {
+	/* A thread that the child lacks may have held a layer's lock. */
+	if (is_inherited(conn))
+		return false;
 	return conn->input.bytes || (!conn->starved && weir__transport_has_input(conn->top));
 }
 
@@ -295,10 +308,10 @@ int weir__conn_settle(struct weir_conn *conn)
 	if (unlikely(!is_sound(conn)))
 		return WEIR_EBROKEN;
 	if (likely(!atomic_load_explicit(&conn->unfinished, memory_order_relaxed) &&
-		   !holds_stray_input(conn)))
+		   !conn->half_sent && !holds_stray_input(conn)))
 		return 0;
 	/* The search for stray input may have eaten it, so the verdict has to last. */
-	atomic_store_explicit(&conn->failed, true, memory_order_relaxed);
+	weir__conn_mark(conn);
 	return WEIR_EUNFINISHED;
 }
 
@@ -311,7 +324,7 @@ bool weir__conn_is_broken(struct weir_conn *conn)
 	events = weir__socket_events(conn->fd);
 	if (likely(!events) || (events == POLLIN && !finds_stray_input(conn)))
 		return false;
-	atomic_store_explicit(&conn->failed, true, memory_order_relaxed);
+	weir__conn_mark(conn);
 	return true;
 }
 

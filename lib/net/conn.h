@@ -36,6 +36,8 @@ struct weir_conn {
 	bool reused;
 	bool starved;	    /* the receiver's: the latest read wanted more from the socket */
 	bool send_failed;   /* the sender's */
+	bool half_sent;	    /* the sender's: a layer may hold part of a frame */
+	bool must_redial;   /* its handshake failed in a way that the next one will not */
 	uint8_t lone_waits; /* the receiver's */
 	struct weir_spin spin;
 	int64_t deadline;
@@ -88,11 +90,17 @@ static inline void weir__conn_limit(struct weir_conn *conn, int64_t deadline)
 	conn->latest_deadline = deadline;
 }
 
+/* Sees that it is never lent or refreshed again. */
+static inline void weir__conn_mark(struct weir_conn *conn)
+{
+	atomic_store_explicit(&conn->failed, true, memory_order_relaxed);
+}
+
 /* Marks the connection, tells on_io_error, and returns `code`. `reason` may be the last message. */
 int weir__conn_fail(struct weir_conn *conn, enum weir_direction direction, int code,
 		    const char *reason);
 
-/* Counts as I/O, and fails if the connection is interrupted or past its deadline. */
+/* Counts as I/O, and fails if the connection is inherited, interrupted or past its deadline. */
 int weir__conn_begin_io(struct weir_conn *conn, enum weir_direction direction);
 
 /* Drops `size` bytes of conn->input. */

@@ -3,6 +3,7 @@ net_sources = files(
   'allocator.c',
   'conn.c',
   'dialer.c',
+  'fork_gate.c',
   'listener.c',
   'loop.c',
   'race.c',

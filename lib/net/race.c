@@ -141,16 +141,12 @@ static struct lane *take_lane(struct race *race)
 	return lane;
 }
 
-static void start_next_peer(struct race *race)
+static void start_lane(struct race *race, struct lane *lane)
 {
-	const size_t first = race->turn / race->list->count;
-	struct lane *lane = take_lane(race);
 	struct weir_conn *conn;
-	int error;
+	const int error =
+		weir__dialer_open(race->dialer, lane->address, lane->peer.ss_family, &conn);
 
-	lane->address = race->address;
-	lane->peer = race->peers[(first + race->peers_begun++) % race->peer_count];
-	error = weir__dialer_open(race->dialer, lane->address, lane->peer.ss_family, &conn);
 	if (error) {
 		note_failure(race, lane->address, &lane->peer, error);
 		return;
@@ -159,6 +155,16 @@ static void start_next_peer(struct race *race)
 	race->running++;
 	schedule_next_start(race);
 	connect_lane(race, lane);
+}
+
+static void start_next_peer(struct race *race)
+{
+	const size_t first = race->turn / race->list->count;
+	struct lane *lane = take_lane(race);
+
+	lane->address = race->address;
+	lane->peer = race->peers[(first + race->peers_begun++) % race->peer_count];
+	start_lane(race, lane);
 }
 
 /* TCP can connect to itself, when it dials a local port on which nothing listens. */
@@ -204,7 +210,12 @@ static struct weir_conn *finish_lane(struct race *race, struct lane *lane)
 					   greeting_deadline(race));
 	if (!error)
 		return vacate(race, lane);
-	fail_lane(race, lane, error);
+	if (lane->watch.conn->must_redial) {
+		weir__conn_close(vacate(race, lane));
+		start_lane(race, lane);
+	} else {
+		fail_lane(race, lane, error);
+	}
 	return NULL;
 }
 

@@ -12,9 +12,12 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "net/fork_gate.h"
 #include "net/tls_context.h"
 
 #define RECORD_SIZE SSL3_RT_MAX_PLAIN_LENGTH
+/* OpenSSL reads on for as long as records bring no data, and would never see a deadline. */
+#define MAX_READ_AT_ONCE ((size_t)8 * RECORD_SIZE)
 
 struct tls {
 	pthread_mutex_t lock;
@@ -22,7 +25,9 @@ struct tls {
 	struct weir_transport *below;
 	int failure_below; /* in this call; its message is the thread's */
 	int failure;	   /* after which OpenSSL allows no more calls */
+	size_t bytes_read; /* from below, in this call */
 	bool established;
+	bool has_had_data;
 	bool reached_end;
 	const char *address;
 	struct weir_session_sink sink;
@@ -31,51 +36,6 @@ struct tls {
 
 static pthread_once_t setup_once = PTHREAD_ONCE_INIT;
 static BIO_METHOD *bio_method;
-
-/* Holds nest, so a fork that is waiting does not keep new ones out. */
-static struct fork_gate {
-	pthread_mutex_t lock;
-	pthread_cond_t cleared;
-	size_t holds;
-} gate = {.lock = PTHREAD_MUTEX_INITIALIZER, .cleared = PTHREAD_COND_INITIALIZER};
-
-void weir__tls_hold_forks(void)
-{
-	pthread_mutex_lock(&gate.lock);
-	gate.holds++;
-	pthread_mutex_unlock(&gate.lock);
-}
-
-void weir__tls_allow_forks(void)
-{
-	pthread_mutex_lock(&gate.lock);
-	if (--gate.holds == 0)
-		pthread_cond_broadcast(&gate.cleared);
-	pthread_mutex_unlock(&gate.lock);
-}
-
-static void close_gate(void)
-{
-	pthread_mutex_lock(&gate.lock);
-	while (gate.holds)
-		pthread_cond_wait(&gate.cleared, &gate.lock);
-}
-
-static void open_gate(void)
-{
-	pthread_mutex_unlock(&gate.lock);
-}
-
-static void renew_gate(void)
-{
-	pthread_cond_init(&gate.cleared, NULL);
-	open_gate();
-}
-
-__attribute__((constructor)) static void install_gate(void)
-{
-	(void)pthread_atfork(close_gate, open_gate, renew_gate);
-}
 
 /* Turns a result from below into a BIO's. */
 static int report_to_openssl(BIO *bio, ssize_t result, size_t *size)
@@ -97,9 +57,14 @@ static int report_to_openssl(BIO *bio, ssize_t result, size_t *size)
 
 static int read_bio(BIO *bio, char *data, size_t capacity, size_t *size)
 {
-	const struct tls *tls = BIO_get_data(bio);
+	struct tls *tls = BIO_get_data(bio);
+	const ssize_t result = tls->bytes_read < MAX_READ_AT_ONCE
+				       ? weir_transport_read(tls->below, data, capacity)
+				       : WEIR_WANT_READ;
 
-	return report_to_openssl(bio, weir_transport_read(tls->below, data, capacity), size);
+	if (result > 0)
+		tls->bytes_read += (size_t)result;
+	return report_to_openssl(bio, result, size);
 }
 
 static int write_bio(BIO *bio, const char *data, size_t length, size_t *size)
@@ -168,8 +133,10 @@ static int explain(struct tls *tls, int result)
 /* Locks, and fails if TLS has failed before. Follow it with leave() either way. */
 static int enter(struct tls *tls)
 {
+	weir__enrol_thread();
 	pthread_mutex_lock(&tls->lock);
 	tls->failure_below = 0;
+	tls->bytes_read = 0;
 	/* SSL_get_error() would blame this connection for what another left in the queue. */
 	if (ERR_peek_error())
 		ERR_clear_error();
@@ -192,16 +159,32 @@ static void leave(struct tls *tls)
 	pthread_mutex_unlock(&tls->lock);
 }
 
+static ssize_t read_record(struct tls *tls, void *data, size_t capacity)
+{
+	/* Tickets come ahead of the first data, and take the same locks as a handshake. */
+	const bool holds_forks = !tls->has_had_data;
+	size_t size;
+	int succeeded;
+
+	if (holds_forks)
+		weir__hold_forks();
+	succeeded = SSL_read_ex(tls->ssl, data, capacity, &size);
+	if (holds_forks)
+		weir__allow_forks();
+	if (!succeeded)
+		return explain(tls, 0);
+	tls->has_had_data = true;
+	return (ssize_t)size;
+}
+
 static ssize_t read_tls(void *context, struct weir_transport *below, void *data, size_t capacity)
 {
 	struct tls *tls = context;
 	ssize_t result = enter(tls);
-	size_t size;
 
 	(void)below;
 	if (!result)
-		result = SSL_read_ex(tls->ssl, data, capacity, &size) ? (ssize_t)size
-								      : explain(tls, 0);
+		result = read_record(tls, data, capacity);
 	leave(tls);
 	return result;
 }
@@ -260,21 +243,27 @@ static bool has_input(void *context)
 static void say_goodbye(void *context, struct weir_transport *below)
 {
 	struct tls *tls = context;
+	size_t size;
 
 	(void)below;
-	if (!tls->failure && SSL_is_init_finished(tls->ssl)) {
-		SSL_shutdown(tls->ssl);
-		ERR_clear_error();
-	}
+	if (tls->failure || !SSL_is_init_finished(tls->ssl))
+		return;
+	weir__hold_forks();
+	SSL_shutdown(tls->ssl);
+	/* An unread ticket would make the close a reset, which drops what is yet to be sent. */
+	tls->bytes_read = 0;
+	SSL_read_ex(tls->ssl, &(char){0}, 1, &size);
+	ERR_clear_error();
+	weir__allow_forks();
 }
 
 static void free_tls(void *context)
 {
 	struct tls *tls = context;
 
-	weir__tls_hold_forks();
+	weir__hold_forks();
 	SSL_free(tls->ssl);
-	weir__tls_allow_forks();
+	weir__allow_forks();
 	free(tls);
 }
 
@@ -343,9 +332,9 @@ static int step_handshake(struct tls *tls)
 {
 	int result;
 
-	weir__tls_hold_forks();
+	weir__hold_forks();
 	result = SSL_do_handshake(tls->ssl);
-	weir__tls_allow_forks();
+	weir__allow_forks();
 	if (result == 1)
 		return 0;
 	result = explain(tls, result);

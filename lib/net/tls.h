@@ -28,11 +28,4 @@ struct weir_session_sink {
 /* Pushes a layer for `ssl`, which it owns from now on, even if this fails. */
 int weir__tls_push(struct weir_conn *conn, SSL *ssl, struct weir_session_sink sink);
 
-/*
- * OpenSSL takes process-wide locks to set a connection up and to free it, and a
- * child would inherit them locked. fork() waits for whoever is between these.
- */
-void weir__tls_hold_forks(void);
-void weir__tls_allow_forks(void);
-
 #endif

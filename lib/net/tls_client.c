@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/fork.h"
+#include "net/fork_gate.h"
 #include "net/tls.h"
 #include "net/tls_context.h"
 
@@ -17,6 +17,7 @@
 struct kept_session {
 	char *address;
 	SSL_SESSION *session;
+	bool is_refused; /* the server fails a handshake that offers one */
 };
 
 struct weir_tls_client {
@@ -29,6 +30,18 @@ struct weir_tls_client {
 
 /* Guards every client's sessions. It is taken only while forks are held off. */
 static pthread_mutex_t sessions_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_sessions(void)
+{
+	weir__hold_forks();
+	pthread_mutex_lock(&sessions_lock);
+}
+
+static void unlock_sessions(void)
+{
+	pthread_mutex_unlock(&sessions_lock);
+	weir__allow_forks();
+}
 
 static struct kept_session *find_session(struct weir_tls_client *client, const char *address)
 {
@@ -45,35 +58,51 @@ static void forget_session(struct kept_session *kept)
 	*kept = (struct kept_session){0};
 }
 
+static struct kept_session *place_for(struct weir_tls_client *client, const char *address)
+{
+	struct kept_session *kept = find_session(client, address);
+
+	if (!kept) {
+		kept = &client->sessions[client->next_evicted++ % length_of(client->sessions)];
+		forget_session(kept);
+		kept->address = strdup(address);
+	}
+	return kept;
+}
+
 /* Sessions are copied in and out, as OpenSSL spoils the one of a connection that fails. */
 static void keep_session(void *context, const char *address, const SSL_SESSION *session)
 {
-	struct weir_tls_client *client = context;
 	struct kept_session *kept;
 
-	weir__tls_hold_forks();
-	pthread_mutex_lock(&sessions_lock);
-	kept = find_session(client, address);
-	if (!kept)
-		kept = &client->sessions[client->next_evicted++ % length_of(client->sessions)];
-	forget_session(kept);
-	*kept = (struct kept_session){strdup(address), SSL_SESSION_dup(session)};
-	pthread_mutex_unlock(&sessions_lock);
-	weir__tls_allow_forks();
+	lock_sessions();
+	kept = place_for(context, address);
+	SSL_SESSION_free(kept->session);
+	kept->session = SSL_SESSION_dup(session);
+	unlock_sessions();
 }
 
-static void offer_session(struct weir_tls_client *client, SSL *ssl, const char *address)
+static void stop_resuming(struct weir_tls_client *client, const char *address)
+{
+	lock_sessions();
+	place_for(client, address)->is_refused = true;
+	unlock_sessions();
+}
+
+static bool offer_session(struct weir_tls_client *client, SSL *ssl, const char *address)
 {
 	const struct kept_session *kept;
-	SSL_SESSION *session;
+	SSL_SESSION *session = NULL;
+	bool offered;
 
-	pthread_mutex_lock(&sessions_lock);
+	lock_sessions();
 	kept = find_session(client, address);
-	session = kept && kept->session ? SSL_SESSION_dup(kept->session) : NULL;
-	pthread_mutex_unlock(&sessions_lock);
-	if (session)
-		SSL_set_session(ssl, session);
+	if (kept && kept->session && !kept->is_refused)
+		session = SSL_SESSION_dup(kept->session);
+	unlock_sessions();
+	offered = session && SSL_set_session(ssl, session) == 1;
 	SSL_SESSION_free(session);
+	return offered;
 }
 
 static int make_context(struct weir_tls_client *client, const struct weir_net_config *config)
@@ -110,7 +139,9 @@ int weir__tls_client_create(struct weir_tls_client **client, const struct weir_n
 		return weir__fail_memory("TLS");
 	made->verifies = !config->insecure_skip_verify;
 	snprintf(made->server_name, sizeof(made->server_name), "%s", name ? name : "");
+	weir__hold_forks();
 	error = make_context(made, config);
+	weir__allow_forks();
 	if (error)
 		weir__tls_client_free(made);
 	else
@@ -122,11 +153,11 @@ void weir__tls_client_free(struct weir_tls_client *client)
 {
 	if (!client)
 		return;
-	weir__tls_hold_forks();
+	weir__hold_forks();
 	for (size_t i = 0; i < length_of(client->sessions); i++)
 		forget_session(&client->sessions[i]);
 	SSL_CTX_free(client->context);
-	weir__tls_allow_forks();
+	weir__allow_forks();
 	free(client);
 }
 
@@ -145,7 +176,8 @@ static bool expect_host(SSL *ssl, const char *host)
 	return SSL_set1_host(ssl, name) == 1 && SSL_set_tlsext_host_name(ssl, name) == 1;
 }
 
-static int push(struct weir_tls_client *client, struct weir_conn *conn, const char *host)
+static int push(struct weir_tls_client *client, struct weir_conn *conn, const char *host,
+		bool *offered)
 {
 	SSL *ssl = SSL_new(client->context);
 
@@ -156,18 +188,14 @@ static int push(struct weir_tls_client *client, struct weir_conn *conn, const ch
 	SSL_set_verify(ssl, client->verifies ? SSL_VERIFY_PEER : SSL_VERIFY_NONE,
 		       SSL_get_verify_callback(ssl));
 	SSL_set_connect_state(ssl);
-	offer_session(client, ssl, conn->address);
+	*offered = offer_session(client, ssl, conn->address);
 	return weir__tls_push(conn, ssl, (struct weir_session_sink){keep_session, client});
 }
 
-int weir__tls_client_connect(struct weir_tls_client *client, struct weir_conn *conn,
-			     const struct weir_address *address)
+static int shake_hands(struct weir_conn *conn)
 {
-	int result;
+	int result = 0;
 
-	weir__tls_hold_forks();
-	result = push(client, conn, *client->server_name ? client->server_name : address->host);
-	weir__tls_allow_forks();
 	while (!result) {
 		result = weir__tls_handshake(conn);
 		if (!weir__is_want(result))
@@ -177,4 +205,23 @@ int weir__tls_client_connect(struct weir_tls_client *client, struct weir_conn *c
 				 : -ETIMEDOUT;
 	}
 	return result == -ETIMEDOUT ? weir_fail(result, "the TLS handshake timed out") : result;
+}
+
+int weir__tls_client_connect(struct weir_tls_client *client, struct weir_conn *conn,
+			     const struct weir_address *address)
+{
+	const char *host = *client->server_name ? client->server_name : address->host;
+	bool offered = false;
+	int error;
+
+	weir__hold_forks();
+	error = push(client, conn, host, &offered);
+	weir__allow_forks();
+	if (!error)
+		error = shake_hands(conn);
+	if (error == WEIR_ETLS && offered) {
+		stop_resuming(client, conn->address);
+		conn->must_redial = true;
+	}
+	return error;
 }

@@ -315,3 +315,45 @@ TEST(the_local_address_and_the_socket_hook_apply_before_connecting)
 	expect_no_connection(-EAFNOSUPPORT, "other IP version");
 	finish();
 }
+
+TEST(the_systems_resolver_finds_localhost)
+{
+	start_server(SERVER_TCP);
+	net.resolve = NULL;
+	set_address("localhost:%u", server.port);
+	create_pool();
+	claim_and_echo();
+	finish();
+}
+
+TEST(an_ipv6_address_is_reached)
+{
+	struct sockaddr_in6 bound = {.sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+	const int listener = socket(AF_INET6, SOCK_STREAM, 0);
+	socklen_t length = sizeof(bound);
+	struct weir_lease lease;
+	int accepted;
+
+	if (bind(listener, (struct sockaddr *)&bound, length) != 0) {
+		/* A host without IPv6 can only show that the failure names the address. */
+		net.address = "[::1]:1";
+		create_pool();
+		assert_fails(weir_claim(pool, HANG_GUARD, &lease), WEIR_EALLOCATE, net.address);
+		destroy_pool();
+		close(listener);
+		return;
+	}
+	ck_assert_int_eq(listen(listener, 4), 0);
+	ck_assert_int_eq(getsockname(listener, (struct sockaddr *)&bound, &length), 0);
+	set_address("[::1]:%u", ntohs(bound.sin6_port));
+	net.local_address = "::1";
+	create_pool();
+	ck_assert_str_eq(weir_conn_get_address(claim(&lease)), net.address);
+	accepted = accept(listener, NULL, NULL);
+	ck_assert_int_eq(send(accepted, "six\n", 4, 0), 4);
+	expect_line(lease.object, "six");
+	assert_ok(weir_release(&lease));
+	destroy_pool();
+	close(accepted);
+	close(listener);
+}

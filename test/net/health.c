@@ -178,3 +178,109 @@ TEST(a_foreign_socket_is_checked_without_being_read)
 	assert_fails(weir_socket_check(pair[0]), -EBADF, "not open");
 	assert_fails(weir_socket_check(-1), -EBADF, "not open");
 }
+
+TEST_EACH(a_connection_that_passes_straight_to_a_waiter_is_probed_too, SERVER_KINDS)
+{
+	struct weir_future *waiter;
+	struct weir_lease lease;
+
+	start(variant);
+	echo(claim(&lease));
+	assert_ok(weir_claim_future(pool, HANG_GUARD, NULL, &waiter));
+	server_end_peers(&server, END_BY_FIN);
+	await_input(lease.object);
+	assert_ok(weir_release(&lease));
+	assert_ok(weir_future_take_lease(waiter, HANG_GUARD, &lease));
+	echo(lease.object);
+	assert_ok(weir_release(&lease));
+	weir_future_free(waiter);
+	finish();
+}
+
+static void ignore_late(struct peer *peer)
+{
+	gate_pass(&reply_gate);
+	peer_ignore(peer);
+}
+
+TEST(a_record_that_is_half_sent_is_not_left_to_the_next_holder)
+{
+	static const char data[4096];
+	struct weir_lease lease;
+	struct weir_conn *conn;
+	ssize_t result;
+
+	gate_close(&reply_gate);
+	server.serve = ignore_late;
+	start(SERVER_TLS);
+	conn = claim(&lease);
+	do
+		result = weir_conn_try_send(conn, data, sizeof(data));
+	while (result > 0);
+	ck_assert_int_eq(result, WEIR_WANT_WRITE);
+	weir_conn_done(conn);
+	assert_ok(weir_release(&lease));
+	gate_open(&reply_gate);
+	ck_assert(!weir_conn_is_reused(claim(&lease)));
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+static bool try_once_more(void *calls, struct weir_conn *conn, int error)
+{
+	char byte;
+
+	ck_assert_int_eq(error, -ETIMEDOUT);
+	ck_assert_int_eq(++*(int *)calls, 1);
+	assert_fails(weir_conn_recv(conn, &byte, 1, NO_WAIT), -ETIMEDOUT, "");
+	return true;
+}
+
+TEST(a_failure_within_the_error_hook_marks_the_connection_and_does_not_call_it_again)
+{
+	struct weir_lease lease;
+	int calls = 0;
+	char byte;
+
+	config.context = &calls;
+	net.on_io_error = try_once_more;
+	start(SERVER_TCP);
+	assert_fails(weir_conn_recv(claim(&lease), &byte, 1, NO_WAIT), -ETIMEDOUT, "");
+	weir_conn_done(lease.object);
+	assert_ok(weir_release(&lease));
+	wait_until(stats().retirements[WEIR_REASON_BROKEN] == 1);
+	finish();
+}
+
+static int refuse_reset(void *context, void *conn)
+{
+	(void)context;
+	return weir_conn_get_user(conn) ? WEIR_EUNFINISHED : 0;
+}
+
+static bool is_labelled(void *context, void *conn)
+{
+	return refuse_reset(context, conn) != 0;
+}
+
+static int refresh_nothing(void *context, void **conn)
+{
+	(void)context;
+	weir_conn_set_user(*conn, NULL, NULL);
+	return 0;
+}
+
+TEST_EACH(a_connection_that_the_user_condemned_is_dialled_anew_and_not_refreshed, 2)
+{
+	struct weir_lease lease;
+
+	config.reset = variant ? refuse_reset : NULL;
+	config.is_broken = variant ? NULL : is_labelled;
+	config.reallocate = refresh_nothing;
+	start(SERVER_TCP);
+	weir_conn_set_user(claim(&lease), &lease, NULL);
+	assert_ok(weir_release(&lease));
+	claim_and_echo();
+	ck_assert_uint_eq(server.accepted, 2);
+	finish();
+}

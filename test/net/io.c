@@ -153,14 +153,24 @@ static void send_in_parts(void *conn)
 	}
 }
 
-TEST_EACH(one_thread_sends_vectors_while_another_receives_any_sizes, SERVER_KINDS)
+static void echo_and_update_keys(struct peer *peer)
+{
+	char data[16384];
+	size_t size;
+
+	while ((size = peer_read(peer, data, sizeof(data))) && peer_write(peer, data, size))
+		SSL_key_update(peer->ssl, SSL_KEY_UPDATE_REQUESTED);
+}
+
+TEST_EACH(one_thread_sends_vectors_while_another_receives_any_sizes, SERVER_KINDS + 1)
 {
 	struct random random = random_start(2);
 	struct weir_lease lease;
 	struct thread *sender;
 
 	make_stream();
-	start(variant);
+	server.serve = variant == SERVER_KINDS ? echo_and_update_keys : NULL;
+	start(variant == SERVER_KINDS ? SERVER_TLS : variant);
 	sender = thread_start(send_in_parts, claim(&lease));
 	for (size_t done = 0, size; done < STREAM_SIZE; done += size) {
 		size = piece_size(&random, done);

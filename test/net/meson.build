@@ -17,6 +17,7 @@ groups = [
   'features',
   'health',
   'io',
+  'layers',
   'loop',
   'tls',
 ]

@@ -1,5 +1,6 @@
-/* TLS, and layers of the user's own. */
+/* TLS: verification, sessions, and records that carry no data. */
 #include <openssl/err.h>
+#include <stdio.h>
 #include <weir/transport.h>
 
 #include "fixture.h"
@@ -192,76 +193,6 @@ TEST(a_context_of_the_users_is_used_and_still_verifies)
 	finish();
 }
 
-static atomic_size_t bytes_beneath, goodbyes, layers_freed;
-
-/* Passes one byte at a time, so that every TLS record is split at every place. */
-static ssize_t read_one(void *context, struct weir_transport *below, void *data, size_t capacity)
-{
-	const ssize_t size = weir_transport_read(below, data, capacity ? 1 : 0);
-
-	(void)context;
-	bytes_beneath += size > 0;
-	return size;
-}
-
-static ssize_t write_shouting(void *context, struct weir_transport *below,
-			      const struct iovec *parts, size_t count)
-{
-	char letter = *(const char *)parts->iov_base;
-
-	(void)context;
-	(void)count;
-	if (letter >= 'a' && letter <= 'z')
-		letter -= 'a' - 'A';
-	return weir_transport_write(below, &(struct iovec){&letter, 1}, 1);
-}
-
-static void count_goodbye(void *context, struct weir_transport *below)
-{
-	(void)context;
-	(void)below;
-	goodbyes++;
-}
-
-static void count_free(void *context)
-{
-	(void)context;
-	layers_freed++;
-}
-
-static int push_beneath(void *context, struct weir_conn *conn)
-{
-	(void)context;
-	return weir_conn_push_layer(
-		conn, &(struct weir_layer){.read = read_one, .free_context = count_free});
-}
-
-static int push_above(void *context, struct weir_conn *conn)
-{
-	const struct weir_layer layer = {
-		.write = write_shouting, .goodbye = count_goodbye, .free_context = count_free};
-
-	(void)context;
-	return weir_conn_push_layer(conn, &layer);
-}
-
-TEST_EACH(layers_stack_beneath_and_above_tls, SERVER_KINDS)
-{
-	struct weir_lease lease;
-
-	net.before_tls = push_beneath;
-	net.on_connect = push_above;
-	start(variant);
-	say(claim(&lease), "quiet\n");
-	expect_line(lease.object, "QUIET");
-	ck_assert(variant == SERVER_TLS ? bytes_beneath > 500 : bytes_beneath == 6);
-	weir_conn_done(lease.object);
-	assert_ok(weir_release(&lease));
-	finish();
-	ck_assert_uint_eq(goodbyes, 1);
-	ck_assert_uint_eq(layers_freed, 2);
-}
-
 static int leave_plain_text_unread(void *context, struct weir_conn *conn)
 {
 	const int error = weir_conn_send_all(conn, "injected", 8, HANG_GUARD);
@@ -276,5 +207,156 @@ TEST(plain_text_read_ahead_never_passes_for_tls_data)
 	net.insecure_skip_verify = true;
 	net.before_tls = leave_plain_text_unread;
 	expect_no_connection(-EPROTO, "unread bytes would bypass");
+	finish();
+}
+
+/* OpenSSL's servers do so when they ask for certificates and have no session id context. */
+TEST_EACH(a_server_that_fails_every_resumption_costs_no_claim, 2)
+{
+	struct weir_lease lease;
+
+	server.client_trust = &authority;
+	start_server(SERVER_TLS);
+	SSL_CTX_set_session_id_context(server.tls, (const unsigned char *)"", 0);
+	SSL_CTX_set_max_proto_version(server.tls, variant ? TLS1_2_VERSION : TLS1_3_VERSION);
+	net.cert_file = identity.path;
+	create_pool();
+	for (size_t i = 0; i < 4; i++) {
+		echo(claim(&lease));
+		assert_ok(weir_discard(&lease));
+	}
+	claim_and_echo();
+	ck_assert_uint_eq(stats().allocation_failures, 0);
+	ck_assert_uint_le(server.accepted, 6);
+	finish();
+}
+
+static const char *_Atomic chosen_name = "db.test";
+
+static int choose_shared_name(void *context, char *address, size_t capacity)
+{
+	const char *name = chosen_name;
+
+	(void)context;
+	snprintf(address, capacity, "tls://%s:%u", name, server.port);
+	return 0;
+}
+
+TEST(a_session_does_not_vouch_for_another_name_of_the_same_server)
+{
+	struct weir_lease lease;
+
+	start_server(SERVER_TLS);
+	net.address = NULL;
+	net.choose_address = choose_shared_name;
+	create_pool();
+	echo(claim(&lease));
+	chosen_name = "db.test.other";
+	assert_ok(weir_discard(&lease));
+	assert_fails(weir_claim(pool, HANG_GUARD, &lease), WEIR_EALLOCATE, "hostname mismatch");
+	finish();
+}
+
+/* OpenSSL would take it to mean any subdomain. */
+TEST(a_name_that_starts_with_a_dot_is_refused)
+{
+	net.address = "tls://.test:1";
+	assert_fails(weir_net_pool_create(&pool, &net, &config), -EINVAL, "starts with a dot");
+	net.address = "tls://db.test:1";
+	net.server_name = ".test";
+	assert_fails(weir_net_pool_create(&pool, &net, &config), -EINVAL, "not a host's name");
+}
+
+static void update_keys_without_end(struct peer *peer)
+{
+	char request;
+
+	peer_read(peer, &request, 1);
+	while (SSL_key_update(peer->ssl, SSL_KEY_UPDATE_NOT_REQUESTED) == 1 &&
+	       SSL_do_handshake(peer->ssl) == 1)
+		;
+}
+
+static atomic_bool is_flooded;
+
+/* Stands for a network that is faster than the client: there is always more to read. */
+static ssize_t read_unfailingly(void *context, struct weir_transport *below, void *data,
+				size_t capacity)
+{
+	ssize_t size;
+
+	(void)context;
+	do
+		size = weir_transport_read(below, data, capacity);
+	while (size == WEIR_WANT_READ && is_flooded);
+	return size;
+}
+
+static int push_unfailing(void *context, struct weir_conn *conn)
+{
+	(void)context;
+	return weir_conn_push_layer(conn, &(struct weir_layer){.read = read_unfailingly});
+}
+
+TEST(endless_key_updates_extend_no_deadline)
+{
+	struct weir_lease lease;
+	char byte;
+
+	server.serve = update_keys_without_end;
+	net.before_tls = push_unfailing;
+	start(SERVER_TLS);
+	say(claim(&lease), "?");
+	is_flooded = true;
+	assert_fails(weir_conn_recv(lease.object, &byte, 1, BRIEFLY), -ETIMEDOUT, "");
+	is_flooded = false;
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+static struct gate counting_gate;
+static atomic_size_t tickets_sent, bytes_counted;
+
+static void send_a_ticket_and_count_late(struct peer *peer)
+{
+	char data[4096];
+
+	if (!peer_read(peer, data, 1))
+		return;
+	SSL_new_session_ticket(peer->ssl);
+	SSL_do_handshake(peer->ssl);
+	tickets_sent++;
+	gate_pass(&counting_gate);
+	for (size_t size = 1; size; bytes_counted += size)
+		size = peer_read(peer, data, sizeof(data));
+}
+
+static int widen_send_buffer(void *context, int fd, int family)
+{
+	(void)context;
+	(void)family;
+	return setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){1 << 20}, sizeof(int));
+}
+
+/* A close with anything unread is a reset, which drops whatever the kernel has yet to send. */
+TEST(an_unread_ticket_does_not_cost_the_last_bytes_sent)
+{
+	static const char data[256 << 10];
+	struct weir_lease lease;
+
+	gate_close(&counting_gate);
+	server.serve = send_a_ticket_and_count_late;
+	net.on_socket = widen_send_buffer;
+	start(SERVER_TLS);
+	say(claim(&lease), "?");
+	wait_until(tickets_sent == 1);
+	await_input(lease.object);
+	assert_ok(weir_conn_send_all(lease.object, data, sizeof(data), HANG_GUARD));
+	weir_conn_done(lease.object);
+	assert_ok(weir_release(&lease));
+	destroy_pool();
+	gate_open(&counting_gate);
+	wait_until(server.open == 0);
+	ck_assert_uint_eq(bytes_counted, sizeof(data));
 	finish();
 }
