@@ -3,12 +3,14 @@
  * example-beanstalk take ADDRESS TUBE N   prints and deletes N jobs, one a line
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <weir/beanstalk.h>
 
 #define TIMEOUT weir_seconds(30)
@@ -131,6 +133,19 @@ static bool read_count(const char *text, uintmax_t *count)
 	return false;
 }
 
+/*
+ * The client's descriptors would take the numbers of closed streams, and a job that was printed to
+ * one of those would be deleted unseen. Each is opened the wrong way round, so that using it fails.
+ */
+static bool fill_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 &&
+		    open("/dev/null", (fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC) < 0)
+			return false;
+	return true;
+}
+
 int main(int argc, char **argv)
 {
 	const bool puts_jobs = argc == 4 && strcmp(argv[1], "put") == 0;
@@ -145,6 +160,8 @@ int main(int argc, char **argv)
 		      stderr);
 		return EXIT_USAGE;
 	}
+	if (!fill_closed_streams())
+		return complain_of_stream("/dev/null");
 	signal(SIGPIPE, SIG_IGN);
 	if (weir_beanstalk_create(&client, &(struct weir_net_config){.address = argv[2]}, NULL))
 		return complain(argv[1], weir_error_message());

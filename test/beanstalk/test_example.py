@@ -67,6 +67,21 @@ class Example(unittest.TestCase):
             self.call("take", "t", "1", stdout=full, status=1, words="standard output")
         self.assertEqual(self.call("take", "t", "1"), b"kept\n")
 
+    def test_no_connection_takes_the_place_of_a_closed_stream(self):
+        def run_with(redirection, *arguments):
+            done = subprocess.run(
+                ["sh", "-c", f'exec "$@" {redirection}', "sh", *self.command(*arguments)],
+                capture_output=True, timeout=60, check=False)
+            self.assertEqual(done.returncode, 1, done.stderr)
+            return done.stderr.decode()
+
+        # With its newline it has 8 bytes, which even an eventfd accepts.
+        self.call("put", "t", given=b"1234567\n")
+        self.assertIn("output: Bad file descriptor", run_with(">&-", "take", "t", "1"))
+        self.assertIn("input: Bad file descriptor", run_with("<&-", "put", "t"))
+        run_with("<&- >&- 2>&-", "take", "t", "1")
+        self.assertEqual(self.call("take", "t", "1"), b"1234567\n")
+
     def test_mistakes_are_explained(self):
         self.call("put", "a b", given=b"x\n", status=1, words="a tube's name")
         self.call("take", "a b", "1", status=1, words="a tube's name")
