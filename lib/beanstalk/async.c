@@ -47,6 +47,20 @@ static void make_room(struct line *line, size_t *count, size_t by, size_t limit)
 		weir__bell_ring(&line->changed);
 }
 
+static void join_backlog(struct backlog *backlog, const struct call *call)
+{
+	backlog->count++;
+	backlog->bytes += call->command.size;
+}
+
+static void leave_backlog(struct backlog *backlog, const struct call *call)
+{
+	const struct weir_beanstalk_config *config = &call->line->handle.client->config;
+
+	make_room(call->line, &backlog->count, 1, config->max_pending);
+	make_room(call->line, &backlog->bytes, call->command.size, config->max_pending_bytes);
+}
+
 /* The loop's side. */
 
 static bool decide(struct call *call)
@@ -93,12 +107,10 @@ static void finish(struct request *request, struct weir_beanstalk_reply *reply)
 {
 	struct call *call = call_of(request);
 	struct line *line = call->line;
-	const struct weir_beanstalk_config *config = &line->handle.client->config;
 
 	weir__line_conclude(line, &call->command, reply);
 	pthread_mutex_lock(&line->lock);
-	make_room(line, &line->unanswered, 1, config->max_pending);
-	make_room(line, &line->unanswered_bytes, call->command.size, config->max_pending_bytes);
+	leave_backlog(&line->unanswered, call);
 	pthread_mutex_unlock(&line->lock);
 	weir_beanstalk_job_free(call->command.job);
 	complete(call, reply);
@@ -138,7 +150,7 @@ static void call_back(struct weir_future *future, int result)
 	call->callback(call->user, &reply);
 	weir__calling_back_for = NULL;
 	pthread_mutex_lock(&line->lock);
-	make_room(line, &line->undelivered, 1, line->handle.client->config.max_pending);
+	leave_backlog(&line->undelivered, call);
 	weir__line_settle(line);
 	pthread_mutex_unlock(&line->lock);
 }
@@ -162,14 +174,18 @@ static const struct weir_future_kind async_future = {
 
 /* The caller's side. */
 
+static bool is_at_limit(const struct backlog *backlog, const struct weir_beanstalk_config *config)
+{
+	return backlog->count >= config->max_pending || backlog->bytes >= config->max_pending_bytes;
+}
+
 static bool is_full(const struct line *line)
 {
 	const struct weir_beanstalk_config *config = &line->handle.client->config;
 
 	/* A callback does not wait for callbacks, as they may be waiting behind it. */
-	return line->unanswered >= config->max_pending ||
-	       line->unanswered_bytes >= config->max_pending_bytes ||
-	       (line->undelivered >= config->max_pending && !weir__calling_back_for);
+	return is_at_limit(&line->unanswered, config) ||
+	       (is_at_limit(&line->undelivered, config) && !weir__calling_back_for);
 }
 
 /* Under the lock. */
@@ -183,9 +199,10 @@ static int await_room(struct line *line, const struct call *call)
 			return weir_fail(
 				in_time ? -EAGAIN : -ETIMEDOUT,
 				"%s was not sent: %zu commands of %zu bytes are unanswered, "
-				"and %zu callbacks have yet to run",
-				weir__verb_of(&call->command)->name, line->unanswered,
-				line->unanswered_bytes, line->undelivered);
+				"and %zu callbacks have yet to run, for %zu bytes",
+				weir__verb_of(&call->command)->name, line->unanswered.count,
+				line->unanswered.bytes, line->undelivered.count,
+				line->undelivered.bytes);
 		in_time =
 			weir__bell_wait_unlocked(&line->changed, &line->lock, call->timed.deadline);
 	}
@@ -206,9 +223,9 @@ static int submit(struct call *call, bool has_handle)
 		if (call->command.job)
 			weir__ref_take(&weir__job_of(call->command.job)->ref);
 		line->waits += weir__command_waits(&call->command);
-		line->unanswered++;
-		line->unanswered_bytes += call->command.size;
-		line->undelivered += call->callback != NULL;
+		join_backlog(&line->unanswered, call);
+		if (call->callback)
+			join_backlog(&line->undelivered, call);
 		weir__pump_submit(line, &call->timed);
 	}
 	pthread_mutex_unlock(&line->lock);

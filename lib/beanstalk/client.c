@@ -236,7 +236,7 @@ static size_t count_active(struct client *client, unsigned activities)
 		pthread_mutex_lock(&line->lock);
 		count += (activities & IS_DRIVEN && line->driver != DRIVER_NONE) ||
 			 (activities & IS_CONNECTED && line->lease.object) ||
-			 (activities & OWES_CALLBACKS && line->undelivered);
+			 (activities & OWES_CALLBACKS && line->undelivered.count);
 		pthread_mutex_unlock(&line->lock);
 	}
 	pthread_mutex_unlock(&client->lock);

@@ -44,6 +44,12 @@ struct pump {
 	bool has_used_timer;
 };
 
+/* Async commands, and the bytes in their bodies. */
+struct backlog {
+	size_t count;
+	size_t bytes;
+};
+
 struct line {
 	struct weir_beanstalk handle;
 	struct weir_ref ref;
@@ -59,11 +65,10 @@ struct line {
 	size_t holders; /* unfinished jobs, and a handle from weir_beanstalk_hold() */
 	size_t waits;	/* unfinished reserves that may wait */
 	bool refuses_waits;
-	bool has_orphan;   /* a job was freed while reserved, and closing gives it back */
-	int ended;	   /* why it will have no connection again, or zero */
-	size_t unanswered; /* async commands */
-	size_t unanswered_bytes;
-	size_t undelivered; /* async commands whose callback has yet to return */
+	bool has_orphan; /* a job was freed while reserved, and closing gives it back */
+	int ended;	 /* why it will have no connection again, or zero */
+	struct backlog unanswered;
+	struct backlog undelivered; /* those whose callback has yet to return */
 
 	bool has_been_attached; /* the driver's */
 	struct pump pump;

@@ -221,6 +221,22 @@ TEST_EACH(callbacks_that_have_yet_to_run_count_against_the_limit, 2)
 	ck_assert_uint_eq(heard, 4);
 }
 
+TEST(a_body_counts_against_the_limit_until_its_callback_has_returned)
+{
+	start(CONFIG(.max_pending_bytes = 2));
+	gate_close(&gate);
+	start_put(client, NULL, block, NULL);
+	start_put(client, NULL, block, NULL);
+	wait_until(gate.waiting == 1 && pool_stats(WEIR_BEANSTALK_COMMANDS).claimed == 0);
+	assert_fails(
+		weir_beanstalk_call_async(client, PUT(NULL, "x"), weir_ms(10), block, NULL, NULL),
+		-ETIMEDOUT, "2 callbacks have yet to run");
+	gate_open(&gate);
+	start_put(client, NULL, block, NULL);
+	stop();
+	ck_assert_uint_eq(heard, 3);
+}
+
 static void put_two_more(void *unused, struct weir_beanstalk_reply *reply)
 {
 	if (reply->id < 100) {
@@ -232,7 +248,7 @@ static void put_two_more(void *unused, struct weir_beanstalk_reply *reply)
 
 TEST(a_callback_can_start_commands_on_its_own_full_pipeline)
 {
-	start(CONFIG(.max_pending = 1, .pipelines = 1));
+	start(CONFIG(.max_pending = 1, .max_pending_bytes = 1, .pipelines = 1));
 	start_put(client, NULL, put_two_more, NULL);
 	wait_until(heard == 199);
 	stop();
