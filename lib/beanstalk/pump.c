@@ -1,7 +1,7 @@
 /*
  * Drives a line on the loop's thread, from its first async command until none is
- * left. Other threads reach the loop only under the line's lock and while it is
- * the driver, so once no line has a driver, the loop can be stopped.
+ * left. Other threads reach the loop only under the line's lock and while that
+ * has a driver, so once no line has a driver, the loop can be stopped.
  */
 #include "beanstalk/pump.h"
 
@@ -28,7 +28,9 @@ static struct weir_loop *loop_of(const struct line *line)
 
 void weir__pump_wake(struct line *line)
 {
-	if (line->driver != DRIVER_LOOP || line->pump.is_woken)
+	const bool has_work = line->driver == DRIVER_LOOP || !STAILQ_EMPTY(&line->pump.incoming);
+
+	if (!has_work || line->pump.is_woken)
 		return;
 	line->pump.is_woken = true;
 	weir__ref_take(&line->ref);
@@ -65,52 +67,83 @@ static void wake_on_time(struct weir_timer *timer)
 	pthread_mutex_unlock(&line->lock);
 }
 
-static bool is_overdue(struct pump *pump, struct request *request, int64_t now)
+/* If it is not, its deadline has a say in when to look next. */
+static bool is_overdue(struct request *request, int64_t now, int64_t *next)
 {
 	const int64_t deadline = container_of(request, struct timed_request, request)->deadline;
 
-	if (deadline > now)
-		pump->deadline = weir__earlier(pump->deadline, deadline);
-	return deadline <= now;
+	if (deadline <= now)
+		return true;
+	*next = weir__earlier(*next,
+			      deadline < now + DEADLINE_GRAIN ? now + DEADLINE_GRAIN : deadline);
+	return false;
+}
+
+/* Moves the overdue requests from one queue to the other, and returns when to look next. */
+static int64_t take_overdue(struct request_queue *queue, struct request_queue *overdue, int64_t now)
+{
+	struct request_queue unchecked = STAILQ_HEAD_INITIALIZER(unchecked);
+	int64_t next = WEIR_NEVER;
+
+	STAILQ_CONCAT(&unchecked, queue);
+	while (!STAILQ_EMPTY(&unchecked)) {
+		struct request *request = weir__request_pop(&unchecked);
+		struct request_queue *place = is_overdue(request, now, &next) ? overdue : queue;
+
+		STAILQ_INSERT_TAIL(place, request, link);
+	}
+	return next;
 }
 
 static void expire_requests(struct line *line, int64_t now)
 {
-	struct request_queue unchecked = STAILQ_HEAD_INITIALIZER(unchecked);
+	struct request_queue overdue = STAILQ_HEAD_INITIALIZER(overdue);
 	struct wire *wire = &line->wire;
 	struct pump *pump = &line->pump;
 	struct request *request;
 
-	pump->deadline = WEIR_NEVER;
+	pump->deadline = take_overdue(&wire->unsent, &overdue, now);
 	for (request = STAILQ_FIRST(&wire->sent); request; request = STAILQ_NEXT(request, link)) {
 		struct timed_request *timed = container_of(request, struct timed_request, request);
 
-		if (is_overdue(pump, request, now))
+		if (is_overdue(request, now, &pump->deadline))
 			timed->give_up(timed);
 	}
-	STAILQ_CONCAT(&unchecked, &wire->unsent);
-	while ((request = STAILQ_FIRST(&unchecked))) {
-		STAILQ_REMOVE_HEAD(&unchecked, link);
-		if (is_overdue(pump, request, now))
-			weir__wire_end_unsent(
-				wire, request,
-				weir__fail_unsent(request->command, -ETIMEDOUT,
-						  wire->conn ? "its turn did not come in time"
-							     : "no connection came in time"));
-		else
-			STAILQ_INSERT_TAIL(&wire->unsent, request, link);
+	while (!STAILQ_EMPTY(&overdue)) {
+		request = weir__request_pop(&overdue);
+		weir__wire_end_unsent(wire, request,
+				      weir__fail_unsent(request->command, -ETIMEDOUT,
+							wire->conn ? "its turn did not come in time"
+								   : "no connection came in time"));
 	}
-	if (pump->deadline < now + DEADLINE_GRAIN)
-		pump->deadline = now + DEADLINE_GRAIN;
 }
 
-static void set_timer(struct line *line)
+static void set_timer(struct pump *pump, int64_t when)
 {
-	struct pump *pump = &line->pump;
-
 	pump->has_used_timer = true;
-	weir__timer_arm(&pump->timer,
-			weir__earlier(pump->deadline, weir__wire_patience(&line->wire)));
+	weir__timer_arm(&pump->timer, when);
+}
+
+/* While a caller drives, the wire is not the loop's, but the deadlines behind it still are. */
+static void expire_incoming(struct line *line)
+{
+	struct request_queue overdue = STAILQ_HEAD_INITIALIZER(overdue);
+	const int64_t now = weir__clock_now();
+	struct pump *pump = &line->pump;
+	int64_t next;
+
+	pthread_mutex_lock(&line->lock);
+	if (now >= pump->incoming_deadline)
+		pump->incoming_deadline = take_overdue(&pump->incoming, &overdue, now);
+	next = pump->incoming_deadline;
+	pthread_mutex_unlock(&line->lock);
+	set_timer(pump, next);
+	while (!STAILQ_EMPTY(&overdue)) {
+		struct request *request = weir__request_pop(&overdue);
+
+		weir__request_end(request, weir__fail_unsent(request->command, -ETIMEDOUT,
+							     "its connection stayed busy"));
+	}
 }
 
 /* The connection. */
@@ -306,25 +339,30 @@ static void serve(struct line *line, bool is_ready)
 	if (weir__wire_is_empty(wire))
 		rest(line);
 	else
-		set_timer(line);
+		set_timer(&line->pump,
+			  weir__earlier(line->pump.deadline, weir__wire_patience(wire)));
 }
 
 static void serve_socket(struct weir_loop_watch *ready, uint32_t events)
 {
-	serve(container_of(ready, struct line, pump.watch), events != EPOLLOUT);
+	struct line *line = container_of(ready, struct line, pump.watch);
+
+	serve(line, events != EPOLLOUT || line->wire.receive_is_blocked);
 }
 
 static void take_turn(struct weir_task *turn)
 {
 	struct line *line = container_of(turn, struct line, pump.turn);
-	bool is_driver;
+	enum driver driver;
 
 	pthread_mutex_lock(&line->lock);
 	line->pump.is_woken = false;
-	is_driver = line->driver == DRIVER_LOOP;
+	driver = line->driver;
 	pthread_mutex_unlock(&line->lock);
-	if (is_driver)
+	if (driver == DRIVER_LOOP)
 		serve(line, false);
+	else if (driver == DRIVER_CALLER)
+		expire_incoming(line);
 	weir__ref_drop(&line->ref);
 }
 

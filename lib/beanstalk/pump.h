@@ -22,7 +22,7 @@ void weir__pump_finish(struct line *line);
 void weir__pump_submit(struct line *line, struct timed_request *timed);
 /* Makes the loop the driver of a line that has none. */
 void weir__pump_start(struct line *line);
-/* Has the loop look at the line again, if it is the driver. */
+/* Has the loop look at the line again, if it is the driver or has requests waiting. */
 void weir__pump_wake(struct line *line);
 
 #endif

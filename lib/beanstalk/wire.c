@@ -52,33 +52,18 @@ void weir__wire_detach(struct wire *wire)
 	wire->receive_is_blocked = false;
 }
 
-static void end_request(struct request *request, int result)
-{
-	struct weir_beanstalk_reply reply = {.result = result};
-
-	request->kind->finish(request, &reply);
-}
-
 void weir__wire_end_unsent(struct wire *wire, struct request *request, int result)
 {
 	if (wire->choice.request == request)
 		wire->choice.request = NULL;
-	end_request(request, result);
-}
-
-static struct request *pop(struct request_queue *queue)
-{
-	struct request *request = STAILQ_FIRST(queue);
-
-	STAILQ_REMOVE_HEAD(queue, link);
-	return request;
+	weir__request_end(request, result);
 }
 
 static struct request *pop_sent(struct wire *wire)
 {
 	if (--wire->sent_count == 0)
 		wire->last_may_repeat = false;
-	return pop(&wire->sent);
+	return weir__request_pop(&wire->sent);
 }
 
 /* Sending. */
@@ -145,14 +130,14 @@ static void write_next(struct wire *wire)
 		};
 		return;
 	}
-	pop(&wire->unsent);
+	weir__request_pop(&wire->unsent);
 	if (lines == 0)
 		room = weir__session_room(wire->session,
 					  COMMAND_LINE_CAPACITY + copied_size(command));
 	if (!room)
-		end_request(request, weir__fail_memory("a command"));
+		weir__request_end(request, weir__fail_memory("a command"));
 	else if (request->kind->commit && !request->kind->commit(request))
-		end_request(request, -ECANCELED);
+		weir__request_end(request, -ECANCELED);
 	else
 		write_request(wire, request, command, room);
 }
@@ -241,7 +226,7 @@ static int take_choice_answer(struct wire *wire, const struct answer *answer)
 			return code;
 		choice->was_refused = true;
 		if (choice->request)
-			weir__wire_end_unsent(wire, pop(&wire->unsent), code);
+			weir__wire_end_unsent(wire, weir__request_pop(&wire->unsent), code);
 	} else if (answer->word == WORD_USING &&
 		   strcmp(answer->name, wire->session->asked_to_use) != 0) {
 		return weir_fail(-EPROTO, "the server answered use with another tube's name");
@@ -410,13 +395,14 @@ void weir__wire_abort(struct wire *wire, int cause)
 		struct request *request = pop_sent(wire);
 
 		/* The server runs no command until it has the last byte. */
-		end_request(request, wire->exposed < request->end
-					     ? weir__fail_unsent(request->command, cause, reason)
-					     : weir__fail_unknown(request->command, cause, reason));
+		weir__request_end(request,
+				  wire->exposed < request->end
+					  ? weir__fail_unsent(request->command, cause, reason)
+					  : weir__fail_unknown(request->command, cause, reason));
 	}
 	while (!STAILQ_EMPTY(&wire->unsent)) {
-		struct request *request = pop(&wire->unsent);
+		struct request *request = weir__request_pop(&wire->unsent);
 
-		end_request(request, weir__fail_unsent(request->command, cause, reason));
+		weir__request_end(request, weir__fail_unsent(request->command, cause, reason));
 	}
 }

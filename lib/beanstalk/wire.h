@@ -75,6 +75,21 @@ static inline void weir__request_init(struct request *request, const struct requ
 	};
 }
 
+static inline struct request *weir__request_pop(struct request_queue *queue)
+{
+	struct request *request = STAILQ_FIRST(queue);
+
+	STAILQ_REMOVE_HEAD(queue, link);
+	return request;
+}
+
+static inline void weir__request_end(struct request *request, int result)
+{
+	struct weir_beanstalk_reply reply = {.result = result};
+
+	request->kind->finish(request, &reply);
+}
+
 /* For a wire that is all zero. */
 void weir__wire_init(struct wire *wire, int64_t io_timeout, size_t max_job_size);
 

@@ -1,4 +1,6 @@
 /* Reserves that wait, timeouts, and a server that goes silent. */
+#include <weir/transport.h>
+
 #include "fixture.h"
 
 TEST_EACH(waiting_reserves_never_starve_the_puts_that_wake_them, FORMS)
@@ -169,6 +171,87 @@ TEST(each_async_command_times_out_at_its_own_deadline)
 	ck_assert_uint_eq(put(NULL, "gets its own answer, and not the late one"), 2);
 	ck_assert_uint_eq(pool_stats(WEIR_BEANSTALK_COMMANDS).retirements[WEIR_REASON_DISCARDED],
 			  0);
+	stop();
+}
+
+static void reserve_and_free(void *held)
+{
+	weir_beanstalk_job_free(reserve(held, NULL));
+}
+
+TEST(an_async_command_times_out_behind_a_blocking_one_on_a_held_connection)
+{
+	struct weir_future *futures[3];
+	struct weir_beanstalk_reply reply;
+	struct weir_beanstalk *held;
+	struct thread *thread;
+
+	clock_freeze();
+	start(NULL);
+	assert_ok(weir_beanstalk_hold(client, HANG_GUARD, &held));
+	thread = thread_start(reserve_and_free, held);
+	wait_until(server_stat("current-waiting") == 1);
+	for (size_t i = 0; i < length_of(futures); i++)
+		assert_ok(weir_beanstalk_call_async(
+			held, PUT("t", "x"), weir_seconds(3 - (double)i), NULL, NULL, &futures[i]));
+	for (size_t i = length_of(futures); --i;) {
+		settle();
+		ck_assert(!weir_future_is_done(futures[i]));
+		clock_advance(weir_seconds(1));
+		wait_until(weir_future_is_done(futures[i]));
+		assert_fails(weir_beanstalk_take_reply(futures[i], NO_WAIT, &reply), -ETIMEDOUT,
+			     "put was not sent");
+	}
+	put(NULL, "ends the reserve");
+	thread_join(thread);
+	assert_ok(weir_beanstalk_take_reply(futures[0], HANG_GUARD, &reply));
+	ck_assert_uint_eq(tube_stat("t", "total-jobs"), 1);
+	for (size_t i = 0; i < length_of(futures); i++)
+		weir_future_free(futures[i]);
+	weir_beanstalk_let_go(held);
+	stop();
+}
+
+/* What a layer has read, and keeps until it is asked again. */
+static char withheld[64];
+static size_t withheld_size;
+
+static ssize_t read_after_writing(void *unused, struct weir_transport *below, void *data,
+				  size_t capacity)
+{
+	ssize_t size = (ssize_t)withheld_size;
+
+	(void)unused;
+	if (size) {
+		ck_assert_uint_ge(capacity, withheld_size);
+		memcpy(data, withheld, withheld_size);
+		withheld_size = 0;
+		return size;
+	}
+	size = weir_transport_read(below, withheld, sizeof(withheld));
+	if (size <= 0)
+		return size;
+	withheld_size = (size_t)size;
+	return WEIR_WANT_WRITE;
+}
+
+static int push_layer(void *unused, struct weir_conn *conn)
+{
+	(void)unused;
+	return weir_conn_push_layer(conn, &(struct weir_layer){.read = read_after_writing});
+}
+
+/* As TLS may. The clock stands still, so no deadline comes to the rescue. */
+TEST_EACH(a_receive_that_has_to_write_goes_on_once_the_socket_is_writable, FORMS)
+{
+	form = variant;
+	clock_freeze();
+	daemon_start(&real);
+	assert_ok(weir_beanstalk_create(
+		&client,
+		&(struct weir_net_config){.address = real.address, .on_connect = push_layer},
+		CONFIG(.max_commands = 1)));
+	ck_assert_uint_eq(put("t", "x"), 1);
 	stop();
 }
 
