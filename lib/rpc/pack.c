@@ -19,7 +19,8 @@ static char *storage_of(struct weir_packer *packer)
 	return packer->private_heap ? packer->private_heap : packer->private_room;
 }
 
-static int reserve(struct weir_packer *packer, size_t extra)
+/* It leaves `kept` allocated, as arguments may point into that. */
+static int reserve(struct weir_packer *packer, size_t extra, const char *kept)
 {
 	const size_t used = packer->bytes.size;
 	const size_t capacity =
@@ -34,16 +35,17 @@ static int reserve(struct weir_packer *packer, size_t extra)
 	if (!heap)
 		return weir__fail_memory("packed objects");
 	memcpy(heap, storage_of(packer), used);
-	free(packer->private_heap);
+	if (packer->private_heap != kept)
+		free(packer->private_heap);
 	packer->private_heap = heap;
 	packer->private_capacity = wanted;
 	return 0;
 }
 
-static int append(struct weir_packer *packer, const struct item *item)
+static int append(struct weir_packer *packer, const struct item *item, const char *kept)
 {
 	const size_t token_size = (size_t)(item->end - item->token);
-	const int error = reserve(packer, token_size + item->payload.size);
+	const int error = reserve(packer, token_size + item->payload.size, kept);
 	char *at;
 
 	if (error)
@@ -145,6 +147,7 @@ static int encode(struct item *item, char letter, const char *rest, va_list *arg
 int weir__pack_list(struct weir_packer *packer, const char *format, va_list *arguments)
 {
 	const size_t size_before = packer->bytes.size;
+	char *heap_before = packer->private_heap;
 	int error = weir__format_check(format);
 	char letter;
 
@@ -153,8 +156,10 @@ int weir__pack_list(struct weir_packer *packer, const char *format, va_list *arg
 
 		error = encode(&item, letter, format, arguments);
 		if (!error)
-			error = append(packer, &item);
+			error = append(packer, &item, heap_before);
 	}
+	if (packer->private_heap != heap_before)
+		free(heap_before);
 	packer->bytes.data = storage_of(packer);
 	if (error)
 		packer->bytes.size = size_before;

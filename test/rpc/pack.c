@@ -153,3 +153,21 @@ TEST(a_bad_format_or_argument_is_refused_and_packs_nothing)
 	assert_fails(weir_pack(&packer, "e", 128, LITERAL("x")), -EINVAL, "not 128");
 	assert_same_bytes(packer.bytes, LITERAL("\xc0"));
 }
+
+TEST(a_packer_may_pack_its_own_bytes_though_it_has_to_grow)
+{
+	char *bytes = random_bytes(5000);
+	const struct weir_bytes original = weir_bytes_of(bytes, 5000);
+	struct weir_packer packer = {0};
+	struct weir_bytes all, copy;
+
+	assert_ok(weir_pack(&packer, "B", original));
+	assert_ok(weir_pack(&packer, "ooo", packer.bytes, packer.bytes, packer.bytes));
+	all = packer.bytes;
+	for (int i = 0; i < 4; i++) {
+		assert_ok(weir_unpack(&all, "B", &copy));
+		assert_same_bytes(copy, original);
+	}
+	weir_packer_clear(&packer);
+	free(bytes);
+}
