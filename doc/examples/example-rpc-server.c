@@ -5,20 +5,46 @@
 #include <time.h>
 #include <weir/rpc.h>
 
+/* MessagePack's integers go from INT64_MIN to UINT64_MAX. One of the two parts is zero. */
+struct integer {
+	uint64_t positive;
+	int64_t negative;
+};
+
+static bool take_integer(struct weir_bytes *from, struct integer *integer)
+{
+	*integer = (struct integer){0};
+	return weir_unpack(from, "U", &integer->positive) == 0 ||
+	       weir_unpack(from, "I", &integer->negative) == 0;
+}
+
+static int add_integers(struct weir_rpc_request *request, struct integer a, struct integer b)
+{
+	uint64_t positive, sum;
+	int64_t negative;
+
+	if (__builtin_add_overflow(a.positive, b.positive, &positive) ||
+	    __builtin_add_overflow(a.negative, b.negative, &negative))
+		return weir_fail(-ERANGE, "the sum does not fit in 64 bits");
+	if (__builtin_add_overflow(positive, negative, &sum))
+		return weir_rpc_reply_pack(request, "I", negative + (int64_t)positive);
+	return weir_rpc_reply_pack(request, "U", sum);
+}
+
 /* Integers add exactly. If either is a float, so is the sum. */
 static int add(void *context, struct weir_rpc_request *request, struct weir_bytes params)
 {
-	int64_t a, b, sum;
+	struct weir_bytes rest = params;
+	struct integer a, b;
+	size_t count;
 	double x, y;
-	int error = weir_unpack(&params, "[II]", &a, &b);
+	int error;
 
 	(void)context;
-	if (!error && __builtin_add_overflow(a, b, &sum))
-		return weir_fail(-ERANGE, "the sum does not fit in 64 bits");
-	if (!error)
-		return weir_rpc_reply_pack(request, "I", sum);
-	if (error != -ERANGE)
-		error = weir_unpack(&params, "[ff]", &x, &y);
+	if (weir_unpack(&rest, "a", &count) == 0 && count == 2 && take_integer(&rest, &a) &&
+	    take_integer(&rest, &b))
+		return add_integers(request, a, b);
+	error = weir_unpack(&params, "[ff]", &x, &y);
 	if (error)
 		return weir_fail(error, "add takes two numbers: %s", weir_error_message());
 	return weir_rpc_reply_pack(request, "f", x + y);
@@ -76,6 +102,7 @@ int main(int argc, char **argv)
 		.address = argc == 2 ? argv[1] : NULL,
 		.methods = methods,
 		.method_count = sizeof(methods) / sizeof(methods[0]),
+		.workers = 1024, /* each sleep holds one; they start on demand */
 	};
 	struct weir_rpc_server *server;
 	sigset_t stops;

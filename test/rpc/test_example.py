@@ -54,6 +54,13 @@ class Example(unittest.TestCase):
         for a, b in (2, 3), (-129, 0), (-2**32, -1), (2**62, 2**62 - 1), (0.5, 2):
             self.assertEqual(client.call("add", a, b), [None, a + b])
 
+    def test_add_covers_every_integer_that_messagepack_has(self):
+        self.start()
+        client = self.connect()
+        for a, b in ((2**62, 2**62), (2**63, 1), (2**64 - 1, -1), (-2**63, 2**64 - 1), (-2**63, 0),
+                     (-2**63, 2**63), (-5, 3), (2**63, 0.5)):
+            self.assertEqual(client.call("add", a, b), [None, a + b])
+
     def test_echo_returns_any_value(self):
         self.start()
         client = self.connect()
@@ -65,7 +72,8 @@ class Example(unittest.TestCase):
         self.start()
         client = self.connect()
         for call, words in ((["nothing"], "unknown method: nothing"), (["add", 1], "two numbers"),
-                            (["add", 1, "2"], "found a string"), (["add", 2**62, 2**62], "64 bits"),
+                            (["add", 1, "2"], "found a string"), (["add", 2**63, 2**63], "64 bits"),
+                            (["add", -2**63, -1], "64 bits"),
                             (["echo"], "one value"), (["sleep", -1], "from 0")):
             error, result = client.call(*call)
             self.assertIn(words, error)
@@ -77,6 +85,12 @@ class Example(unittest.TestCase):
         client.send([0, 1, "sleep", [600000]], [0, 2, "sleep", [1]], [2, "nothing", []])
         self.assertEqual(client.receive(), [1, 2, None, 1])
         self.assertEqual(client.call(b"add", 1, 1), [None, 2])
+
+    def test_hundreds_of_sleeps_run_side_by_side(self):
+        self.start()
+        client = self.connect()
+        client.send(*([0, i, "sleep", [600000]] for i in range(2, 202)))
+        self.assertEqual(client.call("sleep", 1), [None, 1])
 
     def test_a_signal_lets_the_calls_in_progress_finish(self):
         self.start()
