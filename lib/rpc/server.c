@@ -266,15 +266,17 @@ static int create(struct weir_rpc_server **made, const struct weir_rpc_server_co
 	error = weir__ports_open(&server->ports, &listening);
 	if (!error)
 		error = start_loops(server, config);
+	/* A handler may run, and use the handle, as soon as a door is open. */
+	*made = server;
 	if (!error)
 		error = open_doors(server);
 	if (error) {
 		stop(endpoint, WEIR_NEVER);
+		*made = NULL;
 		weir__endpoint_finish(endpoint);
 		return error;
 	}
 	endpoint->free_context = config->free_context;
-	*made = server;
 	return 0;
 }
 
