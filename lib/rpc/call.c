@@ -56,8 +56,8 @@ static int admit(struct weir_rpc_client *client)
 	int error = 0;
 
 	weir__endpoint_begin_work(&client->endpoint);
-	if (atomic_fetch_add_explicit(&client->pending, 1, memory_order_relaxed) >=
-	    client->max_pending)
+	/* seq_cst: pairs with has_calls(). */
+	if (atomic_fetch_add(&client->pending, 1) >= client->max_pending)
 		error = weir_fail(-EAGAIN, "%zu calls are pending already: retry later",
 				  client->max_pending);
 	if (weir__endpoint_is_stopping(&client->endpoint))

@@ -15,6 +15,8 @@
 #define MAX_CONNECTING 4
 /* Only a resolver that hangs takes longer, and then the pool ends by itself. */
 #define POOL_TIMEOUT weir_seconds(1)
+/* The pool finds a lost link only in a claim or a sweep, and a listener may never claim. */
+#define LISTENERS_SWEEP weir_seconds(1)
 
 static struct weir_rpc_client *client_of(struct weir_endpoint *endpoint)
 {
@@ -72,6 +74,12 @@ static void on_closed(struct weir_channel *channel)
 	weir__link_fail_calls(channel);
 }
 
+static bool has_calls(struct weir_endpoint *endpoint)
+{
+	/* seq_cst: pairs with admit(). We see the call, or it sees us stopping. */
+	return atomic_load(&client_of(endpoint)->pending) > 0;
+}
+
 /* Ends the calls that wait for a link, before the pool can try to replace those that close. */
 static void before_closing(struct weir_endpoint *endpoint)
 {
@@ -100,6 +108,7 @@ static const struct weir_endpoint_kind client_kind = {
 	.on_vacancy = weir__link_on_vacancy,
 	.on_closed = on_closed,
 	.free_channel = weir__link_free,
+	.has_calls = has_calls,
 	.before_closing = before_closing,
 	.wind_up = wind_up,
 };
@@ -146,6 +155,7 @@ static int start(struct weir_rpc_client *client, const struct weir_rpc_client_co
 		.burst = client->max_connections - connections,
 		.burst_idle = config->idle_timeout,
 		.max_age = {WEIR_OFF},
+		.sweep_interval = config->method_count ? LISTENERS_SWEEP : (weir_duration){0},
 	};
 	int error = weir__loop_start(&client->loop, "weir-rpc-client");
 

@@ -168,8 +168,7 @@ static bool drain_channels(struct weir_endpoint *endpoint)
 
 static bool has_drained(struct weir_endpoint *endpoint)
 {
-	/* A client's calls may yet need any of its connections. */
-	if (!endpoint->kind->is_server && atomic_load(&endpoint->work) > 1)
+	if (endpoint->kind->has_calls && endpoint->kind->has_calls(endpoint))
 		return false;
 	return !drain_channels(endpoint) && atomic_load(&endpoint->work) == 1;
 }

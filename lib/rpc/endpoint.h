@@ -34,6 +34,8 @@ struct weir_endpoint_kind {
 	void (*on_closed)(struct weir_channel *channel);
 	/* Frees what the channel's own record points to. */
 	void (*free_channel)(struct weir_channel *channel);
+	/* In a stop: whether calls of its own are under way, which may yet need any channel. */
+	bool (*has_calls)(struct weir_endpoint *endpoint);
 	/* In a stop, just before every channel is closed. */
 	void (*before_closing)(struct weir_endpoint *endpoint);
 	/* Runs when the work has ended, and must lead to weir__endpoint_finish(). */

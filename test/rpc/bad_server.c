@@ -298,3 +298,60 @@ TEST_EACH(destroying_a_client_ends_the_calls_that_outlast_its_timeout, MODES)
 	close(fd);
 	close(listener.fd);
 }
+
+static int hear_slowly(void *context, struct weir_rpc_request *request, struct weir_bytes params)
+{
+	(void)context;
+	(void)request;
+	(void)params;
+	gate_pass(&service.gate);
+	service.runs++;
+	return 0;
+}
+
+static void subscribe_in_mode(int mode)
+{
+	static const struct weir_rpc_method method = {"news", hear_slowly, 0};
+
+	start((struct weir_rpc_client_config){
+		.mode = mode_of(mode), .methods = &method, .method_count = 1});
+}
+
+static void stop_client(void *unused)
+{
+	(void)unused;
+	client_stop(client);
+}
+
+/* If it read on for as long as a handler was busy, a steady stream would never let it stop. */
+TEST_EACH(a_client_that_is_being_destroyed_takes_no_more_notifications, MODES)
+{
+	struct thread *stopper;
+
+	gate_close(&service.gate);
+	subscribe_in_mode(variant);
+	raw_send(fd, packed("[is[]] [is[]]", 2, "news", 2, "news"));
+	wait_until(service.gate.waiting == 1);
+	stopper = thread_start(stop_client, NULL);
+	raw_assert_closed(fd);
+	ck_assert(!thread_is_done(stopper));
+	gate_open(&service.gate);
+	thread_join(stopper);
+	ck_assert_uint_eq(service.runs, 2);
+	close(listener.fd);
+}
+
+TEST_EACH(a_client_that_only_listens_replaces_a_lost_connection_within_seconds, MODES)
+{
+	clock_freeze();
+	subscribe_in_mode(variant);
+	assert_ok(weir_pool_await_ready(weir_rpc_client_get_pool(client), HANG_GUARD));
+	assert_ok(shutdown(fd, SHUT_WR));
+	raw_assert_closed(fd);
+	clock_run_for(weir_seconds(2));
+	fd = raw_accept(&listener);
+	clock_thaw();
+	raw_send(fd, packed("[is[]]", 2, "news"));
+	wait_until(service.runs == 1);
+	stop();
+}
