@@ -2,7 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "rpc/fixture.h"
+#include "rpc/raw.h"
 
 static void be_the_child(struct weir_rpc_client *inherited)
 {
@@ -38,4 +38,44 @@ TEST(a_child_makes_its_own_client_and_cannot_disturb_its_parents)
 	finish_call(future, 2);
 	client_stop(client);
 	server_stop();
+}
+
+/* The child has a copy of every socket until the pipe closes. */
+static pid_t fork_a_bystander(int *release)
+{
+	int ends[2];
+	pid_t child;
+	char byte;
+
+	assert_ok(pipe(ends));
+	child = fork();
+	ck_assert_int_ge(child, 0);
+	close(ends[!child]);
+	if (!child)
+		_exit(read(ends[0], &byte, 1) != 0);
+	*release = ends[1];
+	return child;
+}
+
+TEST(peers_see_the_parent_close_though_a_child_has_copies_of_its_sockets)
+{
+	const struct raw_listener listener = raw_listen();
+	struct weir_rpc_client *client =
+		client_start(listener.address, (struct weir_rpc_client_config){0});
+	const int from_client = raw_accept(&listener);
+	int to_server, release;
+	pid_t child;
+
+	server_start((struct weir_rpc_server_config){0});
+	to_server = raw_connect();
+	raw_assert_served(to_server);
+	assert_ok(weir_pool_await_ready(weir_rpc_client_get_pool(client), HANG_GUARD));
+	child = fork_a_bystander(&release);
+	client_stop(client);
+	raw_assert_closed(from_client);
+	server_stop();
+	raw_assert_closed(to_server);
+	close(release);
+	ck_assert_int_eq(waitpid(child, NULL, 0), child);
+	close(listener.fd);
 }
