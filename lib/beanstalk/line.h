@@ -29,7 +29,7 @@ enum driver {
 struct pump {
 	/* Under the line's lock. */
 	bool is_woken;
-	bool is_claiming;
+	struct weir_future *claim; /* until its callback runs */
 	struct request_queue incoming;
 	int64_t incoming_deadline; /* the earliest in `incoming` */
 	struct weir_lease claimed;

@@ -184,12 +184,13 @@ static void hear_claim(void *user, int result, struct weir_lease *lease)
 	struct pump *pump = &line->pump;
 
 	pthread_mutex_lock(&line->lock);
-	pump->is_claiming = false;
+	weir_future_free(pump->claim);
+	pump->claim = NULL;
 	if (line->driver != DRIVER_LOOP) {
 		weir_release(lease);
 	} else if (!result) {
 		pump->claimed = *lease;
-	} else if (result != -ETIMEDOUT) {
+	} else if (result != -ETIMEDOUT && result != -ECANCELED) {
 		pump->claim_failure.cause = weir__claim_cause(result);
 		stpcpy(pump->claim_failure.message, weir_error_message());
 	}
@@ -224,12 +225,11 @@ static int claim(struct line *line, int64_t now)
 		return weir_fail(error, "%s", pump->claim_failure.message);
 	line->lease = pump->claimed;
 	pump->claimed = (struct weir_lease){0};
-	if (line->lease.object || pump->is_claiming || claim_at_once(pool, timeout, &line->lease))
+	if (line->lease.object || pump->claim || claim_at_once(pool, timeout, &line->lease))
 		return 0;
 	/* The callback needs the lock, so it finds these two set. */
 	error = weir_claim_async(pool, timeout, &(struct weir_claim_options){.user = line},
-				 hear_claim, NULL);
-	pump->is_claiming = !error;
+				 hear_claim, &pump->claim);
 	if (!error)
 		weir__ref_take(&line->ref);
 	return error;
@@ -304,6 +304,8 @@ static void rest(struct line *line)
 	leaves = STAILQ_EMPTY(&pump->incoming);
 	if (leaves) {
 		disconnect(line);
+		if (pump->claim)
+			weir_future_cancel(pump->claim);
 		weir_release(&pump->claimed);
 		pump->claim_failure.cause = 0;
 		line->driver = DRIVER_NONE;

@@ -320,6 +320,24 @@ TEST(a_waiting_reserve_can_be_cancelled)
 	stop();
 }
 
+TEST(a_cancelled_reserve_leaves_the_queue_for_a_connection)
+{
+	struct weir_beanstalk *held;
+	struct weir_future *future;
+
+	start(CONFIG(.max_reserves = 1));
+	assert_ok(weir_beanstalk_hold(client, HANG_GUARD, &held));
+	clock_freeze();
+	future = start_future(COMMAND(RESERVE, .wait = LONG_WAIT));
+	settle();
+	ck_assert_uint_eq(pool_stats(WEIR_BEANSTALK_RESERVES).waiting, 1);
+	weir_future_free(future);
+	settle();
+	ck_assert_uint_eq(pool_stats(WEIR_BEANSTALK_RESERVES).waiting, 0);
+	weir_beanstalk_let_go(held);
+	stop();
+}
+
 TEST(a_reserve_that_is_given_up_at_any_moment_loses_no_job)
 {
 	struct random random = random_start(0);
