@@ -5,9 +5,9 @@
  *
  * A cancellation or a timeout can cut a claim short from outside, even after a
  * grant: the next step then gives the object back. The pool's checks get the
- * claim's user pointer, so a step that is running completes the future itself,
- * and a later step runs no check. `phase` settles which; its operations are
- * seq_cst, and pair with each other.
+ * claim's user pointer, so the future does not complete while one is running,
+ * and none starts afterwards. `phase` settles that; its operations are seq_cst,
+ * and pair with each other.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@
 
 enum phase {
 	PHASE_RESTING,
-	PHASE_STEPPING,
+	PHASE_CHECKING,
 	PHASE_CUT_SHORT
 };
 
@@ -31,7 +31,8 @@ struct request {
 	weir_claim_callback *callback;
 	struct weir_timer timer;
 	atomic_uint phase;
-	int failure; /* why it was cut short */
+	int failure;	     /* why it was cut short */
+	bool step_completes; /* as that happened during its checks */
 	struct weir_lease lease;
 	atomic_bool lease_was_taken;
 };
@@ -65,7 +66,7 @@ static void cut_short(struct request *request, int failure)
 
 	request->failure = failure;
 	weir__queue_end(claim->pool, &claim->place, failure);
-	if (atomic_exchange(&request->phase, PHASE_CUT_SHORT) != PHASE_STEPPING)
+	if (atomic_exchange(&request->phase, PHASE_CUT_SHORT) != PHASE_CHECKING)
 		complete_queued(request, failure);
 	weir__queue_wake(claim->pool, &claim->place);
 }
@@ -137,12 +138,27 @@ static void clean_up(struct claim *claim, int result)
 	}
 }
 
+int weir__request_examine(struct claim *claim)
+{
+	struct request *request = container_of(claim, struct request, claim);
+	bool found;
+
+	if (!change_phase(request, PHASE_RESTING, PHASE_CHECKING)) {
+		clean_up(claim, 0);
+		return -ECANCELED;
+	}
+	found = weir__claim_examine(claim);
+	request->step_completes = !change_phase(request, PHASE_CHECKING, PHASE_RESTING);
+	if (found)
+		return 0;
+	return request->step_completes ? -ECANCELED : CLAIM_PENDING;
+}
+
 /* True if the claim is over. */
 static bool take_step(struct request *request)
 {
 	struct claim *claim = &request->claim;
 	const int result = weir__claim_advance(claim);
-	bool was_cut_short;
 
 	if (result != CLAIM_PENDING && weir__future_decide(&request->future)) {
 		if (!result)
@@ -150,13 +166,14 @@ static bool take_step(struct request *request)
 		complete_queued(request, result);
 		return true;
 	}
-	was_cut_short = !change_phase(request, PHASE_STEPPING, PHASE_RESTING);
-	if (!was_cut_short && result == CLAIM_PENDING) {
+	/* It may have been cut short between a grant that was no good and its return to the queue.
+	 */
+	if (result == CLAIM_PENDING && !weir__future_is_decided(&request->future)) {
 		weir__timer_arm(&request->timer, claim->look_again_at);
 		return false;
 	}
 	clean_up(claim, result);
-	if (was_cut_short)
+	if (request->step_completes)
 		complete_queued(request, request->failure);
 	return true;
 }
@@ -167,13 +184,8 @@ void weir__request_step(struct weir_task *task)
 	/* Acquire: pairs with enqueue(). */
 	struct request *request = atomic_load_explicit(&waiter->request, memory_order_acquire);
 
-	if (!request)
+	if (!request || !take_step(request))
 		return;
-	if (!change_phase(request, PHASE_RESTING, PHASE_STEPPING)) {
-		clean_up(&request->claim, CLAIM_PENDING);
-	} else if (!take_step(request)) {
-		return;
-	}
 	weir__timer_cancel(&request->timer);
 	weir__ref_drop(&request->claim.pool->ref);
 	weir__ref_drop(&request->future.ref);
@@ -248,6 +260,7 @@ int weir__claim_async(struct weir_pool *pool, weir_duration timeout,
 	request->lease = (struct weir_lease){0};
 	atomic_init(&request->lease_was_taken, false);
 	atomic_init(&request->phase, PHASE_RESTING);
+	request->step_completes = false;
 	weir__future_init(&request->future, &claim_kind, callback ? &pool->life.callbacks : NULL);
 	weir__claim_begin(&request->claim, pool, timeout, &request->options, caller);
 	request->claim.thread = weir__self_id();

@@ -69,6 +69,9 @@ bool weir__claim_examine(struct claim *claim);
 /* Turns claim->grip into a lease. */
 void weir__claim_lend(struct claim *claim, struct weir_lease *lease);
 
+/* async.c: weir__claim_examine() in the queue. 0, CLAIM_PENDING, or -ECANCELED if cut short. */
+int weir__request_examine(struct claim *claim);
+
 /* wait.c */
 
 /* Call before the claim gives up a slot or waits: the handle may be destroyed from then on. */

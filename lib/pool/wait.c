@@ -92,18 +92,25 @@ static bool get_candidate(struct claim *claim, uint64_t state, bool may_look)
 	return true;
 }
 
+static int run_checks(struct claim *claim)
+{
+	if (pool_mode(claim->pool) & MODE_CHECKS) {
+		/* They can be slow, and its wake-up may have stood for more than one object. */
+		weir__supply_serve(claim->pool);
+		if (claim->place.state & WAITER_ASYNC)
+			return weir__request_examine(claim);
+	}
+	return weir__claim_examine(claim) ? 0 : CLAIM_PENDING;
+}
+
 /* CLAIM_PENDING if no object was any good, and the claim waits again in its old place. */
 static int examine(struct claim *claim)
 {
 	const uint64_t marks = claim->place.state & WAITER_ASYNC;
-	int error;
+	int error = run_checks(claim);
 
-	/* Checks can be slow, and a wake-up that it took may have stood for more than one object.
-	 */
-	if (pool_mode(claim->pool) & MODE_CHECKS)
-		weir__supply_serve(claim->pool);
-	if (weir__claim_examine(claim))
-		return 0;
+	if (error != CLAIM_PENDING)
+		return error;
 	error = weir__queue_rejoin(claim->pool, claim->place.waiter, marks | choosy_mark(claim));
 	weir__upkeep_demand(claim->pool, false);
 	return error ? error : CLAIM_PENDING;

@@ -136,3 +136,23 @@ TEST(a_slow_destructor_on_a_worker_does_not_outlast_the_timeout_of_destroy)
 	gate_open(&checking);
 	wait_until(count_threads("weir-") == 0);
 }
+
+TEST_EACH(a_cancelled_future_is_done_at_once_unless_its_own_check_is_running, 2)
+{
+	struct weir_lease lease;
+
+	config.has_expired = variant ? expires_never : NULL;
+	open_pool(1);
+	lease = claim();
+	for (int i = 0; i < 20000; i++) {
+		struct weir_future *future;
+
+		assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &future));
+		assert_ok(weir_future_cancel(future));
+		assert_fails(weir_future_wait(future, NO_WAIT), -ECANCELED, "cancelled");
+		weir_future_free(future);
+	}
+	ck_assert_uint_eq(stats().cancellations, 20000);
+	release(&lease);
+	close_pool();
+}
