@@ -1,5 +1,4 @@
 /* liburcu's fork hooks. Without them the child hangs, and with them twice the parent does. */
-#include <sys/wait.h>
 #include <unistd.h>
 #include <urcu/urcu-bp.h>
 #include <weir/fork.h>
@@ -41,7 +40,6 @@ TEST_EACH(a_child_forked_during_a_read_section_can_defer_whoever_owns_the_hooks,
 {
 	struct thread *reader;
 	pid_t child;
-	int status;
 
 	if (variant) {
 		weir_fork_skip_rcu_hooks();
@@ -54,8 +52,7 @@ TEST_EACH(a_child_forked_during_a_read_section_can_defer_whoever_owns_the_hooks,
 	child = fork();
 	if (child == 0)
 		_exit(!can_defer());
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	ck_assert_int_eq(status, 0);
+	await_child(child);
 	gate_open(&reading);
 	thread_join(reader);
 }

@@ -1,5 +1,4 @@
 /* A bus in a forked child. */
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "bus/fixture.h"
@@ -46,14 +45,12 @@ TEST(a_child_forked_under_load_is_refused_the_inherited_bus_and_can_make_its_own
 	publisher = thread_start(keep_publishing, NULL);
 	for (int i = 0; i < 30; i++) {
 		const pid_t child = fork();
-		int status;
 
 		if (child == 0) {
 			alarm(60);
 			_exit(!is_refused_everything() + 2 * !can_use_a_new_bus());
 		}
-		ck_assert_int_eq(waitpid(child, &status, 0), child);
-		ck_assert_int_eq(status, 0);
+		await_child(child);
 	}
 	stop = true;
 	thread_join(publisher);

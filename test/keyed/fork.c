@@ -1,6 +1,5 @@
 /* A keyed pool in a forked child. */
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fixture.h"
@@ -13,14 +12,6 @@ static void abandon(void *context, void *object)
 	(void)object;
 	abandoned++;
 	footprint--;
-}
-
-static void await_child(pid_t child)
-{
-	int status;
-
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	ck_assert_int_eq(status, 0);
 }
 
 static _Noreturn void leave_child(bool passed)

@@ -9,15 +9,13 @@
 static void in_child(void (*body)(void))
 {
 	const pid_t child = fork();
-	int status;
 
 	if (child == 0) {
 		alarm(30);
 		body();
 		_exit(0);
 	}
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	ck_assert_int_eq(status, 0);
+	await_child(child);
 }
 
 static void use_and_destroy(void)

@@ -1,5 +1,4 @@
 /* What a forked child may do with its parent's client and server. */
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "rpc/raw.h"
@@ -23,7 +22,6 @@ TEST(a_child_makes_its_own_client_and_cannot_disturb_its_parents)
 	struct weir_rpc_client *client;
 	struct weir_future *future;
 	pid_t child;
-	int status;
 
 	server_start((struct weir_rpc_server_config){0});
 	client = client_in_mode(WEIR_RPC_MULTIPLEXED);
@@ -32,8 +30,7 @@ TEST(a_child_makes_its_own_client_and_cannot_disturb_its_parents)
 	child = fork();
 	if (!child)
 		be_the_child(client);
-	ck_assert_int_eq(waitpid(child, &status, 0), child);
-	ck_assert_int_eq(status, 0);
+	await_child(child);
 	assert_ok(weir_rpc_reply_pack(await_deferred(0), "i", 2));
 	finish_call(future, 2);
 	client_stop(client);
@@ -76,6 +73,6 @@ TEST(peers_see_the_parent_close_though_a_child_has_copies_of_its_sockets)
 	server_stop();
 	raw_assert_closed(to_server);
 	close(release);
-	ck_assert_int_eq(waitpid(child, NULL, 0), child);
+	await_child(child);
 	close(listener.fd);
 }

@@ -1,8 +1,9 @@
-/* Reads /proc/self. */
+/* Reads /proc/self, and waits for children. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/test.h"
@@ -124,4 +125,13 @@ static bool all_are_asleep(void)
 void settle(void)
 {
 	wait_until(all_are_asleep());
+}
+
+void await_child(pid_t child)
+{
+	int status;
+
+	ck_assert_int_gt(child, 0);
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	ck_assert_int_eq(status, 0);
 }

@@ -1,9 +1,10 @@
-/* What /proc says of this process. */
+/* What the system says of this process and its children. */
 #ifndef WEIR_TEST_PROCESS_H
 #define WEIR_TEST_PROCESS_H
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 size_t count_descriptors(void);
 /* Of the threads whose name starts with `prefix`. */
@@ -16,5 +17,8 @@ uint64_t count_context_switches(const char *prefix);
  * something has not happened. It fails the test if some thread spins.
  */
 void settle(void);
+
+/* Takes what fork() gave the parent, and fails the test unless the child exits with 0. */
+void await_child(pid_t child);
 
 #endif
