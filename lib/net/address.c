@@ -155,6 +155,8 @@ static const char *parse_host_and_port(struct weir_address *address, char *text,
 		return parse_bracketed(address, text + 1, use);
 	if (*text == '/' || skip_prefix(&text, "./"))
 		return "a socket's path is written unix:PATH";
+	if (!colon && *text && consists_of(text, DIGITS))
+		return "the host is missing; write host:port";
 	if (!colon)
 		return "the port is missing";
 	if (strchr(colon + 1, ':'))
