@@ -2,6 +2,7 @@
 #ifndef WEIR_BASE_PARK_H
 #define WEIR_BASE_PARK_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "base/internal.h"
@@ -75,6 +76,19 @@ WEIR_PRIVATE uint32_t weir__bell_listen(struct weir_bell *bell);
 
 /* False once the deadline has passed without a ring. */
 WEIR_PRIVATE bool weir__bell_wait(struct weir_bell *bell, uint32_t heard, int64_t deadline);
+
+/* The same for a condition that the caller has just tested under `lock`, which it gets back. */
+static inline bool weir__bell_wait_outside(struct weir_bell *bell, pthread_mutex_t *lock,
+					   int64_t deadline)
+{
+	const uint32_t heard = weir__bell_listen(bell);
+	bool in_time;
+
+	pthread_mutex_unlock(lock);
+	in_time = weir__bell_wait(bell, heard, deadline);
+	pthread_mutex_lock(lock);
+	return in_time;
+}
 
 /* Lock-free, and makes no system call unless someone has listened since the last ring. */
 WEIR_PRIVATE void weir__bell_ring(struct weir_bell *bell);

@@ -120,13 +120,8 @@ static bool await_stop(int64_t deadline)
 	struct joiner joiner = {0};
 
 	threads.joiner = &joiner;
-	for (bool in_time = true; in_time && !joiner.answered;) {
-		const uint32_t heard = weir__bell_listen(&threads.changed);
-
-		pthread_mutex_unlock(&threads.lock);
-		in_time = weir__bell_wait(&threads.changed, heard, deadline);
-		pthread_mutex_lock(&threads.lock);
-	}
+	for (bool in_time = true; in_time && !joiner.answered;)
+		in_time = weir__bell_wait_outside(&threads.changed, &threads.lock, deadline);
 	if (!joiner.answered)
 		threads.joiner = NULL;
 	return joiner.must_join;

@@ -54,13 +54,8 @@ void weir__timer_arm(struct weir_timer *timer, int64_t when)
 void weir__timer_cancel(struct weir_timer *timer)
 {
 	pthread_mutex_lock(&timers.lock);
-	while (timers.firing == timer && !on_timer_thread) {
-		const uint32_t heard = weir__bell_listen(&timers.fired);
-
-		pthread_mutex_unlock(&timers.lock);
-		weir__bell_wait(&timers.fired, heard, WEIR_NEVER);
-		pthread_mutex_lock(&timers.lock);
-	}
+	while (timers.firing == timer && !on_timer_thread)
+		weir__bell_wait_outside(&timers.fired, &timers.lock, WEIR_NEVER);
 	disarm(timer);
 	pthread_mutex_unlock(&timers.lock);
 }

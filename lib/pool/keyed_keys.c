@@ -321,8 +321,6 @@ static int await_maker(struct weir_keyed *keyed, const void *bytes, size_t lengt
 		       struct key **key)
 {
 	while (!keyed_closure(keyed)) {
-		uint32_t heard;
-
 		*key = keyed_find(keyed, bytes, length);
 		if (!*key || (*key)->state != KEY_MAKING)
 			return 0;
@@ -334,10 +332,7 @@ static int await_maker(struct weir_keyed *keyed, const void *bytes, size_t lengt
 			return weir_fail(-ETIMEDOUT,
 					 "keyed pool \"%s\": the key's pool is still being created",
 					 keyed->name);
-		heard = weir__bell_listen(&keyed->life.made);
-		keyed_unlock(keyed);
-		weir__bell_wait(&keyed->life.made, heard, deadline);
-		keyed_lock(keyed);
+		weir__bell_wait_outside(&keyed->life.made, &keyed->life.lock, deadline);
 	}
 	return weir__keyed_report_shut_down(keyed);
 }

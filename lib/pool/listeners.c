@@ -102,15 +102,10 @@ static bool await_call(struct events *events, int id, int64_t deadline)
 	bool in_time = true;
 
 	while (events->calling == id && !pthread_equal(events->caller, pthread_self())) {
-		uint32_t heard;
-
 		if (!in_time)
 			return false;
 		events->is_awaited = true;
-		heard = weir__bell_listen(&events->call_ended);
-		pthread_mutex_unlock(&events->lock);
-		in_time = weir__bell_wait(&events->call_ended, heard, deadline);
-		pthread_mutex_lock(&events->lock);
+		in_time = weir__bell_wait_outside(&events->call_ended, &events->lock, deadline);
 	}
 	return true;
 }

@@ -197,13 +197,8 @@ static void close_channels(struct weir_endpoint *endpoint)
 	endpoint->is_sealed = true;
 	LIST_FOREACH(channel, &endpoint->channels, link)
 	weir__channel_close(channel, -ESHUTDOWN, "it was shut down");
-	while (endpoint->channel_count) {
-		const uint32_t heard = weir__bell_listen(&endpoint->changed);
-
-		pthread_mutex_unlock(&endpoint->lock);
-		weir__bell_wait(&endpoint->changed, heard, WEIR_NEVER);
-		pthread_mutex_lock(&endpoint->lock);
-	}
+	while (endpoint->channel_count)
+		weir__bell_wait_outside(&endpoint->changed, &endpoint->lock, WEIR_NEVER);
 	pthread_mutex_unlock(&endpoint->lock);
 }
 
