@@ -39,7 +39,5 @@ WEIR_INLINE void prefetch_to_write(const void *address)
 #define container_of(pointer, type, member)                                                        \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 #define length_of(array) (sizeof(array) / sizeof((array)[0]))
-#define size_through(type, member)                                                                 \
-	(offsetof(type, member) + sizeof(__typeof__(((type *)0)->member)))
 
 #endif

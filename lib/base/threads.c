@@ -2,8 +2,10 @@
  */
 #include "base/threads.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -52,6 +54,18 @@ int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *
 				 strerror_r(error, reason, sizeof(reason)));
 	pthread_setname_np(*thread, name);
 	return 0;
+}
+
+unsigned weir__usable_cores(void)
+{
+	cpu_set_t allowed;
+	long online;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		return (unsigned)CPU_COUNT(&allowed);
+	/* The machine has more cores than the set can hold, or a sandbox forbids the call. */
+	online = sysconf(_SC_NPROCESSORS_ONLN);
+	return online > 0 ? (unsigned)online : 1;
 }
 
 static void answer_joiner(bool must_join)

@@ -22,4 +22,7 @@ WEIR_PRIVATE void weir__threads_release_by(int64_t deadline);
 WEIR_PRIVATE int weir__thread_start(pthread_t *thread, const char *name,
 				    void *(*body)(void *argument), void *argument);
 
+/* How many cores this thread may run on. */
+WEIR_PRIVATE unsigned weir__usable_cores(void);
+
 #endif

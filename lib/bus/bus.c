@@ -1,10 +1,8 @@
 /* Making, closing and destroying a bus. */
 #include "bus/bus.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/sized.h"
@@ -16,14 +14,11 @@
 
 static unsigned default_workers(void)
 {
-	cpu_set_t allowed;
-	const long cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
-				   ? CPU_COUNT(&allowed)
-				   : sysconf(_SC_NPROCESSORS_ONLN);
+	const unsigned cores = weir__usable_cores();
 
 	if (cores > WEIR_BUS_MAX_WORKERS)
 		return WEIR_BUS_MAX_WORKERS;
-	return cores < FEWEST_DEFAULT_WORKERS ? FEWEST_DEFAULT_WORKERS : (unsigned)cores;
+	return cores < FEWEST_DEFAULT_WORKERS ? FEWEST_DEFAULT_WORKERS : cores;
 }
 
 static int check_config(const struct weir_bus_config *config)

@@ -125,15 +125,8 @@ static inline void weir__queue_prefetch(const struct weir_queue *queue, size_t f
 {
 	const struct weir_buffer *buffer = queue->last;
 
-	for (size_t at = from; at < from + size && at < buffer->capacity; at += WEIR_CACHE_LINE) {
-#ifdef __x86_64__
-		/* The builtin asks only to read, unless the whole build assumes this instruction.
-		 */
-		__asm__ volatile("prefetchw %0" : : "m"(buffer->bytes[at]));
-#else
-		__builtin_prefetch(&buffer->bytes[at], 1);
-#endif
-	}
+	for (size_t at = from; at < from + size && at < buffer->capacity; at += WEIR_CACHE_LINE)
+		prefetch_to_write(&buffer->bytes[at]);
 }
 
 /* The record must fit. */

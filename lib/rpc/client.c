@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/sized.h"
+#include "base/threads.h"
 
 #define DEFAULT_MAX_EXCLUSIVE 16
 #define DEFAULT_MAX_PENDING 65536

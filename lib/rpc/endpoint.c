@@ -2,7 +2,6 @@
 #include "rpc/endpoint.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -249,13 +248,4 @@ void weir__endpoint_finish(struct weir_endpoint *endpoint)
 		endpoint->free_context(endpoint->context);
 	weir__stock_release();
 	weir__ref_drop(&endpoint->ref);
-}
-
-unsigned weir__usable_cores(void)
-{
-	cpu_set_t cores;
-
-	/* It fails only on a machine with more cores than the set can hold. */
-	return sched_getaffinity(0, sizeof(cores), &cores) ? CPU_SETSIZE
-							   : (unsigned)CPU_COUNT(&cores);
 }

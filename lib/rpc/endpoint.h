@@ -134,7 +134,4 @@ int weir__endpoint_destroy(struct weir_endpoint *endpoint, weir_duration timeout
 /* Frees the user's context, and lets go of the stock and of the endpoint. */
 void weir__endpoint_finish(struct weir_endpoint *endpoint);
 
-/* How many cores this thread may run on. */
-unsigned weir__usable_cores(void);
-
 #endif

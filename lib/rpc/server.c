@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/sized.h"
+#include "base/threads.h"
 #include "base/timer.h"
 #include "net/listener.h"
 #include "net/socket.h"
