@@ -160,7 +160,7 @@ static bool drain_channels(struct weir_endpoint *endpoint)
 
 	pthread_mutex_lock(&endpoint->lock);
 	LIST_FOREACH(channel, &endpoint->channels, link)
-	any_busy |= !weir__channel_drain(channel);
+		any_busy |= !weir__channel_drain(channel);
 	pthread_mutex_unlock(&endpoint->lock);
 	return any_busy;
 }
@@ -195,7 +195,7 @@ static void close_channels(struct weir_endpoint *endpoint)
 	pthread_mutex_lock(&endpoint->lock);
 	endpoint->is_sealed = true;
 	LIST_FOREACH(channel, &endpoint->channels, link)
-	weir__channel_close(channel, -ESHUTDOWN, "it was shut down");
+		weir__channel_close(channel, -ESHUTDOWN, "it was shut down");
 	while (endpoint->channel_count)
 		weir__bell_wait_outside(&endpoint->changed, &endpoint->lock, WEIR_NEVER);
 	pthread_mutex_unlock(&endpoint->lock);

@@ -150,8 +150,7 @@ static struct weir_link *choose_link(struct weir_rpc_client *client)
 {
 	struct weir_link *link, *best = NULL;
 
-	TAILQ_FOREACH(link, &client->links, place)
-	{
+	TAILQ_FOREACH(link, &client->links, place) {
 		if (!weir__link_is_usable(link))
 			continue;
 		if (load_of(link) < FULL_LOAD)

@@ -315,8 +315,7 @@ int weir_rpc_server_get_stats_sized(struct weir_rpc_server *server,
 		return WEIR_EFORKED;
 	pthread_mutex_lock(&endpoint->lock);
 	ours.connections = endpoint->channel_count;
-	LIST_FOREACH(channel, &endpoint->channels, link)
-	{
+	LIST_FOREACH(channel, &endpoint->channels, link) {
 		pthread_mutex_lock(&channel->lock);
 		ours.pending += weir__count(&channel->pending);
 		ours.unsent += channel->outbox.size;
