@@ -68,6 +68,7 @@ bool weir__future_decide(struct weir_future *future)
 
 bool weir__future_is_decided(const struct weir_future *future)
 {
+	/* seq_cst: pairs with weir__future_decide(). */
 	return atomic_load(&future->state) != PENDING;
 }
 

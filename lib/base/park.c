@@ -69,8 +69,7 @@ void weir__unpark(struct weir_parker *parker)
 	uint32_t state = atomic_load_explicit(&parker->state, memory_order_relaxed);
 	uint32_t next;
 
-	/* Always a write, even over PARKER_WOKEN, to pair with the exchange that ends weir__park().
-	 */
+	/* Always a write, even over PARKER_WOKEN: pairs with the exchange in weir__park(). */
 	do
 		next = state == PARKER_ASLEEP || state == PARKER_WAKING ? PARKER_WAKING
 									: PARKER_WOKEN;

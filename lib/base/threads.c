@@ -1,5 +1,4 @@
-/* Counts the users of Weir's threads, and starts and stops the timer thread, which joins the rest.
- */
+/* Counts the users of Weir's threads. Starts and stops the timer thread, which joins the rest. */
 #include "base/threads.h"
 
 #include <sched.h>
@@ -19,8 +18,7 @@ static struct threads {
 	size_t users;
 	bool running;
 	pthread_t timer;
-	/* Where the last user, if it is waiting to join the timer thread, wants to hear of its end.
-	 */
+	/* Where the last user, if it waits to join the timer thread, hears of its end. */
 	struct joiner *joiner;
 	struct weir_bell changed;
 } threads = {.lock = PTHREAD_MUTEX_INITIALIZER};

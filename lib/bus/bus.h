@@ -102,7 +102,7 @@ static inline int weir__bus_check_handle(const struct weir_bus *bus, const char 
 	return 0;
 }
 
-/* Relaxed is enough where it matters: see weir_bus_close(). */
+/* Relaxed is enough where it matters: see stop_accepting() in bus.c. */
 static inline int weir__bus_check_open(const struct weir_bus *bus)
 {
 	if (unlikely(atomic_load_explicit(&bus->closed, memory_order_relaxed)))

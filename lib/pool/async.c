@@ -166,8 +166,7 @@ static bool take_step(struct request *request)
 		complete_queued(request, result);
 		return true;
 	}
-	/* It may have been cut short between a grant that was no good and its return to the queue.
-	 */
+	/* It may have been cut short between a useless grant and its return to the queue. */
 	if (result == CLAIM_PENDING && !weir__future_is_decided(&request->future)) {
 		weir__timer_arm(&request->timer, claim->look_again_at);
 		return false;

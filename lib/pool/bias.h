@@ -52,8 +52,7 @@ WEIR_INLINE bool bias_stands(const struct entry *entry)
 	return bias_word(entry) == entry->word;
 }
 
-/* For the owner, when the word did not agree. Returns the slot as CLAIMED, or NULL if it is gone.
- */
+/* For the owner, when the word did not agree. Returns the slot as CLAIMED, or NULL if gone. */
 struct slot *weir__bias_contest(struct entry *entry);
 
 /* For the owner, when the word did not agree after a release. Always returns 0. */

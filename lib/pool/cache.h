@@ -8,8 +8,7 @@
 /* How many objects a thread can hold at once on the fast path. */
 #define CACHE_ENTRIES 8
 
-/* One bias (bias.c). Only the owning thread writes it, but for `held` when a lease ends elsewhere.
- */
+/* One bias (bias.c). Only its own thread writes it, but for `held` when a lease ends elsewhere. */
 struct entry {
 	/*
 	 * Only grows: even is idle, and odd is held or unbound. It lives here, as

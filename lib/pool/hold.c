@@ -46,8 +46,7 @@ void weir__hold_begin(struct slot *slot, const struct weir_claim_options *option
 	const int64_t due_at =
 		weir__after(now, weir__setting(options->hold_limit, pool->settings.hold_limit));
 
-	/* Each release pairs with weir__holder_read(), which then sees that the last lease ended.
-	 */
+	/* Each release pairs with weir__holder_read(), which then sees the last lease ended. */
 	atomic_store_explicit(&hold->since, now, memory_order_release);
 	atomic_store_explicit(&hold->due_at, due_at, memory_order_release);
 	atomic_store_explicit(&hold->object, slot->object, memory_order_release);

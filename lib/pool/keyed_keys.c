@@ -249,6 +249,7 @@ static struct key *add_key(struct weir_keyed *keyed, const void *bytes, size_t l
 	key->is_in_table = true;
 	life->count++;
 	TAILQ_INSERT_TAIL(&life->unmade, key, link);
+	/* seq_cst: pairs with has_stopped(). */
 	atomic_fetch_add(&life->making, 1);
 	return key;
 }

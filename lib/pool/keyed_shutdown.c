@@ -263,6 +263,7 @@ static void end_life(struct weir_task *task)
 	if (keyed->each.free_context)
 		keyed->each.free_context(keyed->each.context);
 	weir__threads_release();
+	/* seq_cst: pairs with has_ended(). */
 	atomic_store(&life->has_ended, true);
 	weir__bell_ring(&life->quota.changed);
 	weir__ref_drop(&life->memory);

@@ -43,7 +43,7 @@ void weir__pacing_record(struct upkeep *upkeep, int64_t now, const struct weir_e
 	} else {
 		atomic_store_explicit(&pacing->on_probation, !is_sound, memory_order_relaxed);
 	}
-	/* Release: a reader that sees this takes latest_lock after the text was written. */
+	/* Release: pairs with report.c, which then takes latest_lock after the text is there. */
 	atomic_store_explicit(&pacing->is_failing, failure != NULL, memory_order_release);
 	if (weir__pacing_is_slow(pacing))
 		back_off(upkeep);

@@ -1,5 +1,4 @@
-/* Statistics. Claims are counted in each slot, which spares them a shared write, and summed here.
- */
+/* Statistics. Claims are counted in each slot, to spare them a shared write, and summed here. */
 #include "base/sized.h"
 #include "pool/bias.h"
 #include "pool/upkeep.h"

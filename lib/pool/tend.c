@@ -150,8 +150,7 @@ static void age(struct weir_task *task)
 	struct weir_pool *pool = container_of(task, struct weir_pool, life.aging.task);
 	const int64_t now = weir__clock_now();
 
-	/* An object that set the alarm is alive before the lock is free, and so before this walk.
-	 */
+	/* An object that set the alarm is alive before the lock is free, so before this walk. */
 	upkeep_lock(pool);
 	weir__upkeep_unlock(pool);
 	arm_aging(pool, now, doom(pool, WEIR_REASON_AGE, now));

@@ -169,6 +169,7 @@ static bool has_drained(struct weir_endpoint *endpoint)
 {
 	if (endpoint->kind->has_calls && endpoint->kind->has_calls(endpoint))
 		return false;
+	/* seq_cst: pairs with weir__endpoint_begin_work() and weir__endpoint_end_work(). */
 	return !drain_channels(endpoint) && atomic_load(&endpoint->work) == 1;
 }
 
@@ -232,6 +233,7 @@ int weir__endpoint_destroy(struct weir_endpoint *endpoint, weir_duration timeout
 	/* This cannot fail while the stock has its own use. It makes ours the last, which joins. */
 	weir__threads_acquire();
 	has_finished = stop(endpoint, deadline);
+	/* Pairs with weir__endpoint_end_work(): whoever is last sees all the work. */
 	if (atomic_fetch_sub(&endpoint->work, 1) == 1)
 		wind_up(&endpoint->ending);
 	weir__threads_release_by(deadline);

@@ -121,6 +121,7 @@ void weir__endpoint_end_work(struct weir_endpoint *endpoint);
 
 static inline bool weir__endpoint_is_stopping(const struct weir_endpoint *endpoint)
 {
+	/* seq_cst: pairs with weir__endpoint_stop(). */
 	return atomic_load(&endpoint->stopping);
 }
 
