@@ -2,33 +2,13 @@
 #include "pool/report.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "pool/hold.h"
 #include "pool/quota.h"
 #include "pool/upkeep.h"
-
-struct text {
-	char bytes[WEIR_MESSAGE_CAPACITY];
-	size_t length;
-};
-
-WEIR_PRINTF(2, 3) static void append(struct text *text, const char *format, ...)
-{
-	va_list arguments;
-	int length;
-
-	va_start(arguments, format);
-	length = vsnprintf(text->bytes + text->length, sizeof(text->bytes) - text->length, format,
-			   arguments);
-	va_end(arguments);
-	text->length += length > 0 ? (size_t)length : 0;
-	if (text->length >= sizeof(text->bytes))
-		text->length = sizeof(text->bytes) - 1;
-}
 
 /* What the pool was doing when a timeout ran out. */
 struct facts {
@@ -44,46 +24,47 @@ struct facts {
 
 _Static_assert(sizeof(struct facts) <= WEIR_MESSAGE_CAPACITY, "see weir__fail_lazily()");
 
-static void append_counts(struct text *text, const struct facts *facts)
+static void append_counts(struct weir_text *text, const struct facts *facts)
 {
 	const struct weir_span_text timeout = weir__span_text(facts->timeout);
 
-	append(text, "pool \"%s\": ", facts->name);
+	text_append(text, "pool \"%s\": ", facts->name);
 	if (facts->outcome)
-		append(text, "%s within %s: %zu alive, size %zu, burst %zu, %zu waiting",
-		       facts->outcome, timeout.text, facts->alive, facts->target, facts->burst,
-		       facts->waiting);
+		text_append(text, "%s within %s: %zu alive, size %zu, burst %zu, %zu waiting",
+			    facts->outcome, timeout.text, facts->alive, facts->target, facts->burst,
+			    facts->waiting);
 	else
-		append(text, "not shut down within %s: %zu %s still out", timeout.text,
-		       facts->alive, facts->alive == 1 ? "lease is" : "leases are");
+		text_append(text, "not shut down within %s: %zu %s still out", timeout.text,
+			    facts->alive, facts->alive == 1 ? "lease is" : "leases are");
 	if (facts->is_held_back)
-		append(text,
-		       "; the objects of the key's previous pool are still being deallocated");
+		text_append(text,
+			    "; the objects of the key's previous pool are still being deallocated");
 	else if (facts->full_quota)
-		append(text, "; the total limit of %zu for all keys (max_total) is reached",
-		       facts->full_quota);
+		text_append(text, "; the total limit of %zu for all keys (max_total) is reached",
+			    facts->full_quota);
 }
 
-static void append_running(struct text *text, const char *callback, int64_t span)
+static void append_running(struct weir_text *text, const char *callback, int64_t span)
 {
 	if (span >= 0)
-		append(text, "; %s has been running for %s", callback, weir__span_text(span).text);
+		text_append(text, "; %s has been running for %s", callback,
+			    weir__span_text(span).text);
 }
 
 static int word_with(const struct facts *facts, const struct weir_error *failure)
 {
-	struct text text = {.length = 0};
+	struct weir_text text = {.length = 0};
 	char holder[256];
 
 	append_counts(&text, facts);
 	append_running(&text, "allocate", facts->allocating_for);
 	append_running(&text, "deallocate", facts->deallocating_for);
 	if (failure)
-		append(&text, "; the latest allocation failed: %s", failure->message);
+		text_append(&text, "; the latest allocation failed: %s", failure->message);
 	else if (facts->on_probation)
-		append(&text, "; new objects are failing their first check");
+		text_append(&text, "; new objects are failing their first check");
 	if (facts->has_oldest && weir_holder_describe(&facts->oldest, holder, sizeof(holder)) > 0)
-		append(&text, "; the oldest lease has been %s", holder);
+		text_append(&text, "; the oldest lease has been %s", holder);
 	return weir__fail_because(-ETIMEDOUT, failure ? failure->cause : -ETIMEDOUT, "%s",
 				  text.bytes);
 }

@@ -20,8 +20,8 @@ int weir_pool_set_target_size(struct weir_pool *pool, size_t size)
 		return weir_fail(-EINVAL, "the size of a pool of objects cannot be changed");
 	upkeep_lock(pool);
 	if (size < pool_target(pool)) {
-		/* seq_cst: a release sees this, or the shrinking sees that release's slot. */
 		atomic_store_explicit(&pool->target, size, memory_order_relaxed);
+		/* seq_cst: a release sees this, or the shrinking sees that release's slot. */
 		atomic_fetch_or(&pool->attention, ATTENTION_SHRINK);
 		pool->life.upkeep.shrinks_asked++;
 		weir__strand_post(&pool->life.chores, &pool->life.shrinking);

@@ -3,11 +3,10 @@
 
 #include <errno.h>
 #include <iconv.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 #include <wchar.h>
 
+#include "base/text.h"
 #include "rpc/token.h"
 
 #define UNKNOWN_METHOD "unknown method: "
@@ -72,47 +71,31 @@ void weir__failure_write(struct weir_failure_text *out, int code, struct weir_by
 		mend_utf8(out->text, size);
 }
 
-/* Cut off where it is full. */
-struct line {
-	char text[WEIR_MESSAGE_CAPACITY];
-	size_t size;
-};
-
-WEIR_PRINTF(2, 3) static void add(struct line *line, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(line->text + line->size, sizeof(line->text) - line->size, format, arguments);
-	va_end(arguments);
-	line->size += strlen(line->text + line->size);
-}
-
 static int printable_size(size_t size)
 {
 	return size < WEIR_MESSAGE_CAPACITY ? (int)size : WEIR_MESSAGE_CAPACITY;
 }
 
-static void add_token(struct line *line, mpack_token_t token, const char *payload)
+static void add_token(struct weir_text *line, mpack_token_t token, const char *payload)
 {
 	if (weir__token_is_text(&token))
-		add(line, "\"%.*s\"", printable_size(token.length), payload);
+		text_append(line, "\"%.*s\"", printable_size(token.length), payload);
 	else if (token.type == MPACK_TOKEN_UINT)
-		add(line, "%llu", mpack_unpack_uint(token));
+		text_append(line, "%llu", mpack_unpack_uint(token));
 	else if (token.type == MPACK_TOKEN_SINT)
-		add(line, "%lld", mpack_unpack_sint(token));
+		text_append(line, "%lld", mpack_unpack_sint(token));
 	else if (token.type == MPACK_TOKEN_FLOAT)
-		add(line, "%g", mpack_unpack_float_fast(token));
+		text_append(line, "%g", mpack_unpack_float_fast(token));
 	else if (token.type == MPACK_TOKEN_BOOLEAN)
-		add(line, token.data.value.lo ? "true" : "false");
+		text_append(line, token.data.value.lo ? "true" : "false");
 	else if (token.type == MPACK_TOKEN_ARRAY || token.type == MPACK_TOKEN_MAP)
-		add(line, token.type == MPACK_TOKEN_MAP ? "{" : "[");
+		text_append(line, token.type == MPACK_TOKEN_MAP ? "{" : "[");
 	else
-		add(line, "%s", weir__token_name(&token));
+		text_append(line, "%s", weir__token_name(&token));
 }
 
 /* Writes the object much as JSON would. */
-static void add_object(struct line *line, struct weir_bytes object)
+static void add_object(struct weir_text *line, struct weir_bytes object)
 {
 	struct {
 		uint64_t left;
@@ -122,7 +105,7 @@ static void add_object(struct line *line, struct weir_bytes object)
 	mpack_token_t token;
 	int size;
 
-	while (line->size < sizeof(line->text) - 1 && depth < WEIR_MAX_NESTING &&
+	while (line->length < sizeof(line->bytes) - 1 && depth < WEIR_MAX_NESTING &&
 	       (size = weir__token_read(object, &token)) > 0) {
 		bool has_opened = token.type == MPACK_TOKEN_ARRAY || token.type == MPACK_TOKEN_MAP;
 
@@ -137,24 +120,26 @@ static void add_object(struct line *line, struct weir_bytes object)
 			open[depth++].is_map = token.type == MPACK_TOKEN_MAP;
 		}
 		for (; depth && !open[depth - 1].left; has_opened = false)
-			add(line, open[--depth].is_map ? "}" : "]");
+			text_append(line, open[--depth].is_map ? "}" : "]");
 		if (depth && !has_opened)
-			add(line, open[depth - 1].is_map && open[depth - 1].left % 2 ? ": " : ", ");
+			text_append(line, open[depth - 1].is_map && open[depth - 1].left % 2
+						  ? ": "
+						  : ", ");
 	}
 }
 
 int weir__failure_read(struct weir_bytes object, const char *method)
 {
 	struct weir_bytes input = object, text = {0};
-	struct line line = {.size = 0};
+	struct weir_text line = {.length = 0};
 
 	if (weir_unpack(&input, "S", &text) == 0) {
-		add(&line, "%.*s", printable_size(text.size), (const char *)text.data);
+		text_append(&line, "%.*s", printable_size(text.size), (const char *)text.data);
 	} else {
 		/* Neovim's form is [type, text]. */
 		if (weir_unpack(&input, "[IS]", (int64_t *)NULL, &text) != 0)
 			text.size = 0;
 		add_object(&line, object);
 	}
-	return weir_fail(classify(text), "the call to %s failed: %s", method, line.text);
+	return weir_fail(classify(text), "the call to %s failed: %s", method, line.bytes);
 }
