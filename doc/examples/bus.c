@@ -42,7 +42,7 @@ static int place_order(struct weir_bus *bus, const char *table, const char *text
 		.size = strlen(text),	   .headers = &(struct weir_bus_header){"table", table},
 		.header_count = 1,
 	};
-	const int reached = weir_bus_publish(bus, &order, weir_seconds(1));
+	const int reached = weir_bus_publish(bus, &order, weir_seconds(10));
 
 	if (reached == 0)
 		printf("nobody can make %s\n", text);

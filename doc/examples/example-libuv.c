@@ -1,4 +1,6 @@
-/* Claims and uses connections to Redis from a libuv loop, which never blocks: example-libuv ADDRESS
+/*
+ * Claims and uses connections to Redis from a libuv loop, which never blocks: example-libuv
+ * ADDRESS
  */
 #include <errno.h>
 #include <stdatomic.h>

@@ -101,6 +101,20 @@ bool weir__bell_wait(struct weir_bell *bell, uint32_t heard, int64_t deadline)
 	return true;
 }
 
+bool weir__bell_await(struct weir_bell *bell, bool (*holds)(const void *subject),
+		      const void *subject, int64_t deadline)
+{
+	for (;;) {
+		const uint32_t heard = weir__bell_listen(bell);
+
+		if (holds(subject))
+			return true;
+		if (weir__clock_now() >= deadline)
+			return false;
+		weir__bell_wait(bell, heard, deadline);
+	}
+}
+
 void weir__bell_ring(struct weir_bell *bell)
 {
 	uint32_t state = atomic_load_explicit(&bell->state, memory_order_relaxed);

@@ -90,6 +90,10 @@ static inline bool weir__bell_wait_outside(struct weir_bell *bell, pthread_mutex
 	return in_time;
 }
 
+/* All of that, for a condition that needs no lock. False if it does not hold by the deadline. */
+WEIR_PRIVATE bool weir__bell_await(struct weir_bell *bell, bool (*holds)(const void *subject),
+				   const void *subject, int64_t deadline);
+
 /* Lock-free, and makes no system call unless someone has listened since the last ring. */
 WEIR_PRIVATE void weir__bell_ring(struct weir_bell *bell);
 

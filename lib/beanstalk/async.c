@@ -204,7 +204,7 @@ static int await_room(struct line *line, const struct call *call)
 				line->unanswered.bytes, line->undelivered.count,
 				line->undelivered.bytes);
 		in_time =
-			weir__bell_wait_unlocked(&line->changed, &line->lock, call->timed.deadline);
+			weir__bell_wait_outside(&line->changed, &line->lock, call->timed.deadline);
 	}
 	return error;
 }

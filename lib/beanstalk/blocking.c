@@ -1,4 +1,6 @@
-/* Calls, batches and holds, for which the calling thread drives a line. A call is a batch of one.
+/*
+ * Calls, batches and holds, for which the calling thread drives a line. A call is a batch of
+ * one.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -70,7 +72,7 @@ static int take_wheel(struct batch *batch, struct line *line,
 
 	pthread_mutex_lock(&line->lock);
 	while (!(error = weir__line_admit(line, first)) && line->driver != DRIVER_NONE && in_time)
-		in_time = weir__bell_wait_unlocked(&line->changed, &line->lock, batch->deadline);
+		in_time = weir__bell_wait_outside(&line->changed, &line->lock, batch->deadline);
 	if (!error && line->driver != DRIVER_NONE)
 		error = weir__fail_unsent(first, -ETIMEDOUT, "its connection stayed busy");
 	if (!error)

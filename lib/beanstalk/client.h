@@ -53,17 +53,4 @@ int weir__call_without_waiting(struct weir_beanstalk *handle,
 			       const struct weir_beanstalk_command *command, weir_duration timeout,
 			       struct weir_future **future);
 
-/* Waits for a ring with `lock` let go, as on a condition variable. False after the deadline. */
-static inline bool weir__bell_wait_unlocked(struct weir_bell *bell, pthread_mutex_t *lock,
-					    int64_t deadline)
-{
-	const uint32_t heard = weir__bell_listen(bell);
-	bool in_time;
-
-	pthread_mutex_unlock(lock);
-	in_time = weir__bell_wait(bell, heard, deadline);
-	pthread_mutex_lock(lock);
-	return in_time;
-}
-
 #endif

@@ -52,7 +52,8 @@ int weir__claim_cause(int result)
 {
 	const int cause = result == WEIR_EALLOCATE ? weir_error_cause() : result;
 
-	/* connect_timeout is not the caller's timeout, nor is a callback's -ESHUTDOWN the client's.
+	/*
+	 * connect_timeout is not the caller's timeout, nor is a callback's -ESHUTDOWN the client's.
 	 */
 	return cause != result && weir__unsent_code(cause) == cause ? result : cause;
 }

@@ -8,7 +8,8 @@
 #include "beanstalk/command.h"
 
 struct watched_tube {
-	/* Otherwise a watch or an ignore has not been confirmed, and the server may have it or not.
+	/*
+	 * Otherwise a watch or an ignore has not been confirmed, and the server may have it or not.
 	 */
 	bool is_certain;
 	bool is_wanted;

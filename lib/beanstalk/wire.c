@@ -200,7 +200,8 @@ static int send_all_that_fits(struct wire *wire)
 		const ssize_t size = send_output(wire);
 
 		if (size < 0) {
-			/* A layer such as TLS may have passed on bytes that it has not owned up to.
+			/*
+			 * A layer such as TLS may have passed on bytes that it has not owned up to.
 			 */
 			if (wire->conn->top != &wire->conn->socket)
 				wire->exposed = output_end(wire);

@@ -69,7 +69,7 @@ static bool stops_by(struct weir_beanstalk_worker *worker, int64_t deadline)
 
 	pthread_mutex_lock(&worker->lock);
 	while (!worker->is_stopping && in_time)
-		in_time = weir__bell_wait_unlocked(&worker->changed, &worker->lock, deadline);
+		in_time = weir__bell_wait_outside(&worker->changed, &worker->lock, deadline);
 	is_stopping = worker->is_stopping;
 	pthread_mutex_unlock(&worker->lock);
 	return is_stopping;
@@ -348,7 +348,7 @@ int weir_beanstalk_worker_stop(struct weir_beanstalk_worker *worker, weir_durati
 			weir__line_end_waits(worker->hands[i].reserving);
 	weir__bell_ring(&worker->changed);
 	while (worker->working && in_time)
-		in_time = weir__bell_wait_unlocked(&worker->changed, &worker->lock, deadline);
+		in_time = weir__bell_wait_outside(&worker->changed, &worker->lock, deadline);
 	working = worker->working;
 	pthread_mutex_unlock(&worker->lock);
 	if (!working)

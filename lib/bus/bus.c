@@ -146,17 +146,12 @@ static void stop_accepting(struct weir_bus *bus)
 	pthread_mutex_unlock(&bus->lock);
 }
 
-static bool await_drained(struct weir_bus *bus, int64_t deadline)
+static bool has_drained(const void *subject)
 {
-	for (;;) {
-		const uint32_t heard = weir__bell_listen(&bus->drained);
+	const struct weir_bus *bus = subject;
 
-		/* Acquire: pairs with weir__subscriber_serve(), to show what handlers did. */
-		if (!atomic_load_explicit(&bus->draining, memory_order_acquire))
-			return true;
-		if (!weir__bell_wait(&bus->drained, heard, deadline))
-			return false;
-	}
+	/* Acquire: pairs with weir__subscriber_serve(), to show what handlers did. */
+	return !atomic_load_explicit(&bus->draining, memory_order_acquire);
 }
 
 int weir_bus_close(struct weir_bus *bus, weir_duration timeout)
@@ -171,7 +166,7 @@ int weir_bus_close(struct weir_bus *bus, weir_duration timeout)
 	if (weir__bus_is_calling(bus))
 		return weir_fail(-EDEADLK, "%s: closed, but its own callback cannot wait for it",
 				 bus->name);
-	if (await_drained(bus, deadline))
+	if (weir__bell_await(&bus->drained, has_drained, bus, deadline))
 		return 0;
 	weir_bus_get_stats(bus, &stats);
 	return weir_fail(-ETIMEDOUT,

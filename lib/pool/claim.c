@@ -22,7 +22,7 @@ enum verdict {
 	VERDICT_PASSED_OVER
 };
 
-const struct weir_claim_options weir__no_options;
+static const struct weir_claim_options no_options;
 
 int weir__claim_refuse(const struct weir_pool *pool, struct weir_lease *lease, const char *function)
 {
@@ -282,7 +282,7 @@ int weir__claim_unbiased(struct weir_pool *pool, weir_duration timeout, struct w
 
 	if (unlikely(error))
 		return error;
-	begin(&claim, pool, timeout, &weir__no_options, caller);
+	begin(&claim, pool, timeout, &no_options, caller);
 	return finish(&claim,
 		      likely(cache_find(pool) != &weir__no_cache) ? take_unbiased(&claim)
 								  : weir__claim_take(&claim),
@@ -295,7 +295,7 @@ int weir__claim_grabbed(struct weir_pool *pool, weir_duration timeout, struct we
 	const uint64_t held = atomic_load_explicit(&entry->held, memory_order_relaxed);
 	struct claim claim;
 
-	begin(&claim, pool, timeout, &weir__no_options, caller);
+	begin(&claim, pool, timeout, &no_options, caller);
 	return finish(&claim,
 		      likely(bias_confirm(entry, held, &claim.grip)) || weir__claim_take(&claim),
 		      lease);
@@ -306,7 +306,7 @@ int weir__claim_rejected(struct weir_pool *pool, weir_duration timeout, struct w
 {
 	struct claim claim;
 
-	begin(&claim, pool, timeout, &weir__no_options, caller);
+	begin(&claim, pool, timeout, &no_options, caller);
 	claim.grip = rejection->grip;
 	claim.checks_began = rejection->checks_began;
 	return persevere(&claim, search_past(&claim, reject(&claim, rejection->reason)), lease);
@@ -331,7 +331,7 @@ int weir__claim_with(struct weir_pool *pool, weir_duration timeout,
 	}
 	if (unlikely(error))
 		return error;
-	begin(&claim, pool, timeout, options ? options : &weir__no_options, caller);
+	begin(&claim, pool, timeout, options ? options : &no_options, caller);
 	return finish(&claim, weir__claim_take(&claim), lease);
 }
 

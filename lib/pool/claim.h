@@ -28,8 +28,6 @@ struct claim {
 	struct place place;
 };
 
-WEIR_HIDDEN extern const struct weir_claim_options weir__no_options;
-
 /* For fast.c: a NULL argument; no idle entry; and an entry grabbed whose word did not agree. */
 int weir__claim_refuse(const struct weir_pool *pool, struct weir_lease *lease,
 		       const char *function);

@@ -156,30 +156,20 @@ static bool is_in_callback(struct weir_keyed *keyed)
 	return is_making;
 }
 
-static bool has_stopped(const struct keyed_life *life)
+static bool has_stopped(const void *subject)
 {
+	const struct keyed_life *life = subject;
+
 	/* seq_cst, in this order: a pool is running before its key has been made. */
 	return !atomic_load(&life->making) && !atomic_load(&life->quota.running);
 }
 
-static bool has_ended(const struct keyed_life *life)
+static bool has_ended(const void *subject)
 {
+	const struct keyed_life *life = subject;
+
 	/* seq_cst: pairs with end_life(). */
 	return atomic_load(&life->has_ended);
-}
-
-static bool await(struct keyed_life *life, bool (*is_done)(const struct keyed_life *life),
-		  int64_t deadline)
-{
-	for (;;) {
-		const uint32_t heard = weir__bell_listen(&life->quota.changed);
-
-		if (is_done(life))
-			return true;
-		if (weir__clock_now() >= deadline)
-			return false;
-		weir__bell_wait(&life->quota.changed, heard, deadline);
-	}
 }
 
 static int stop(struct weir_keyed *keyed, weir_duration timeout, int64_t deadline, unsigned closure)
@@ -192,7 +182,7 @@ static int stop(struct weir_keyed *keyed, weir_duration timeout, int64_t deadlin
 				 "keyed pool \"%s\" is shutting down, but its own callback cannot "
 				 "wait for that",
 				 keyed->name);
-	if (await(&keyed->life, has_stopped, deadline))
+	if (weir__bell_await(&keyed->life.quota.changed, has_stopped, &keyed->life, deadline))
 		return 0;
 	return weir_fail(-ETIMEDOUT,
 			 "keyed pool \"%s\": not shut down within %s: still out or being "
@@ -242,7 +232,8 @@ int weir_keyed_destroy(struct weir_keyed *keyed, weir_duration timeout)
 	weir__ref_init(&keyed->life.memory, 2, free_memory);
 	error = stop(keyed, timeout, deadline, CLOSURE_DESTROYED);
 	weir__ref_drop(&keyed->life.ref);
-	if (!error && !await(&keyed->life, has_ended, deadline))
+	if (!error &&
+	    !weir__bell_await(&keyed->life.quota.changed, has_ended, &keyed->life, deadline))
 		error = weir_fail(-ETIMEDOUT,
 				  "keyed pool \"%s\" is shut down, but its callbacks have not "
 				  "ended within %s",

@@ -48,32 +48,26 @@ static void close_pool(struct weir_pool *pool, bool forces)
 		revoke_leases(pool);
 }
 
-static bool has_stopped(const struct weir_pool *pool, uint64_t lives)
+static bool has_stopped(const void *subject)
 {
-	(void)lives;
+	const struct weir_pool *pool = subject;
+
 	/* Acquire: pairs with announce(). */
 	return atomic_load_explicit(&pool->life.upkeep.stopped, memory_order_acquire);
 }
 
-static bool has_ended(const struct weir_pool *pool, uint64_t lives)
+/* One pool, in a header that may pass to another. */
+struct tenancy {
+	const struct weir_pool *pool;
+	uint64_t lives;
+};
+
+static bool has_ended(const void *subject)
 {
+	const struct tenancy *tenancy = subject;
+
 	/* Acquire: pairs with weir__pool_recycle(). */
-	return atomic_load_explicit(&pool->lives, memory_order_acquire) != lives;
-}
-
-static bool await(struct weir_pool *pool,
-		  bool (*is_done)(const struct weir_pool *pool, uint64_t lives), uint64_t lives,
-		  int64_t deadline)
-{
-	for (;;) {
-		const uint32_t heard = weir__bell_listen(&pool->changed);
-
-		if (is_done(pool, lives))
-			return true;
-		if (weir__clock_now() >= deadline)
-			return false;
-		weir__bell_wait(&pool->changed, heard, deadline);
-	}
+	return atomic_load_explicit(&tenancy->pool->lives, memory_order_acquire) != tenancy->lives;
 }
 
 /* A child that only shuts an inherited pool down must not make objects for it first. */
@@ -92,8 +86,9 @@ static int stop(struct weir_pool *pool, weir_duration timeout, int64_t deadline,
 			-EDEADLK,
 			"pool \"%s\" is shutting down, but its own callback cannot wait for that",
 			pool->settings.name);
-	return await(pool, has_stopped, 0, deadline) ? 0
-						     : weir__report_shutdown_timeout(pool, timeout);
+	return weir__bell_await(&pool->changed, has_stopped, pool, deadline)
+		       ? 0
+		       : weir__report_shutdown_timeout(pool, timeout);
 }
 
 static int shut_down(struct weir_pool *pool, weir_duration timeout, bool forces,
@@ -133,7 +128,8 @@ int weir_pool_destroy(struct weir_pool *pool, weir_duration timeout)
 	lives = read_count(&pool->lives);
 	error = stop(pool, timeout, deadline, false);
 	weir__ref_drop(&pool->ref);
-	if (!error && !await(pool, has_ended, lives, deadline))
+	if (!error &&
+	    !weir__bell_await(&pool->changed, has_ended, &(struct tenancy){pool, lives}, deadline))
 		error = weir_fail(
 			-ETIMEDOUT,
 			"the pool is shut down, but its callbacks have not ended within %s",

@@ -1,4 +1,6 @@
-/* One server and one pool of connections to it. Each test has a process, and so a set, of its own.
+/*
+ * One server and one pool of connections to it. Each test has a process, and so a set, of
+ * its own.
  */
 #ifndef WEIR_TEST_NET_FIXTURE_H
 #define WEIR_TEST_NET_FIXTURE_H

@@ -1,4 +1,6 @@
-/* Checks the checker: it must find what weak memory allows, and nothing that C11 or Linux forbids.
+/*
+ * Checks the checker: it must find what weak memory allows, and nothing that C11 or Linux
+ * forbids.
  */
 #include <stdlib.h>
 
