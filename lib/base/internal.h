@@ -23,6 +23,8 @@
 #define WEIR_INLINE static inline __attribute__((always_inline))
 
 #define WEIR_CACHE_LINE 64
+/* For a function on a path of a few nanoseconds: it starts a line, and so spans the fewest. */
+#define WEIR_HOT __attribute__((aligned(WEIR_CACHE_LINE)))
 
 /* Fetches a line to be written. A load and then a CAS would cross to its last writer twice. */
 WEIR_INLINE void prefetch_to_write(const void *address)

@@ -11,7 +11,7 @@ void *weir_slot_object(const struct weir_slot_info *slot)
 	return slot ? slot->slot->object : NULL;
 }
 
-weir_duration weir_slot_age(const struct weir_slot_info *slot)
+WEIR_HOT weir_duration weir_slot_age(const struct weir_slot_info *slot)
 {
 	return slot ? since(slot, slot->slot->born_at) : (weir_duration){0};
 }

@@ -7,15 +7,17 @@
 #include "pool/release.h"
 #include "pool/ticket.h"
 
-#define HOT __attribute__((aligned(WEIR_CACHE_LINE)))
-
 /* In a pool whose only extra work is its checks, those are all that a biased claim adds. */
-HOT static WEIR_NOINLINE int check_and_lend(struct weir_pool *pool, weir_duration timeout,
-					    struct weir_lease *lease, const void *caller,
-					    struct entry *entry, uint64_t held)
+WEIR_HOT static WEIR_NOINLINE int check_and_lend(struct weir_pool *pool, weir_duration timeout,
+						 struct weir_lease *lease, const void *caller,
+						 struct entry *entry, uint64_t held)
 {
-	const struct grip grip = {.slot = entry_slot(entry), .entry = entry, .held = held};
-	const struct weir_slot_info info = slot_info(&grip, NULL);
+	const int64_t now = weir__clock_coarse(); /* first, so that less is kept across the call */
+	struct slot *slot = entry_slot(entry);
+	const struct weir_slot_info info = {.slot = slot,
+					    .claims = slot_object_claims(slot) +
+						      bias_claims(entry, held),
+					    .now = now};
 	enum weir_reason reason;
 
 	if (unlikely(!check_for_claim(pool, &info, &reason)))
@@ -49,7 +51,7 @@ WEIR_INLINE int lend(struct weir_pool *pool, weir_duration timeout, struct weir_
 	return 0;
 }
 
-HOT int weir_claim(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease)
+WEIR_HOT int weir_claim(struct weir_pool *pool, weir_duration timeout, struct weir_lease *lease)
 {
 	struct entry *entries;
 	uint64_t held;
@@ -81,7 +83,7 @@ WEIR_INLINE int let_go(struct entry *entry, uint64_t held)
 	return likely(bias_stands(entry)) ? 0 : weir__bias_release_contested(entry);
 }
 
-HOT static WEIR_NOINLINE int stamp_and_let_go(struct entry *entry, uint64_t held)
+WEIR_HOT static WEIR_NOINLINE int stamp_and_let_go(struct entry *entry, uint64_t held)
 {
 	const int64_t now = weir__clock_coarse();
 
@@ -89,7 +91,7 @@ HOT static WEIR_NOINLINE int stamp_and_let_go(struct entry *entry, uint64_t held
 	return let_go(entry, held);
 }
 
-HOT int weir_release(struct weir_lease *lease)
+WEIR_HOT int weir_release(struct weir_lease *lease)
 {
 	struct entry *entry;
 	uint64_t ticket;
