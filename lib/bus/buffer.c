@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#include "base/block.h"
 #include "base/clock.h"
 #include "base/error.h"
 
@@ -66,38 +67,23 @@ static void give_back(struct weir_ref *ref)
 {
 	struct weir_buffer *buffer = container_of(ref, struct weir_buffer, ref);
 
-	if (buffer->lease.object)
-		weir_release(&buffer->lease);
-	else
-		free(buffer);
-}
-
-/* Finding none is no failure of the user's call, and must not replace its latest. */
-static struct weir_lease claim_if_idle(struct weir_pool *pool)
-{
-	struct weir_error_scope scope;
-	struct weir_lease lease;
-	int error;
-
-	weir__error_scope_enter(&scope);
-	error = weir_claim(pool, (weir_duration){0}, &lease);
-	weir__error_scope_leave(&scope, 0);
-	return error ? (struct weir_lease){0} : lease;
+	block_free(buffer, &buffer->lease);
 }
 
 struct weir_buffer *weir__buffer_get(struct weir_buffer_pools *pools, size_t size)
 {
-	struct weir_lease lease = {0};
+	struct weir_pool *pool = NULL;
 	struct weir_buffer *buffer;
+	struct weir_lease lease;
 
 	for (size_t i = 0; i < WEIR_BUFFER_CLASSES; i++) {
 		if (size <= pools->classes[i].capacity) {
 			size = pools->classes[i].capacity;
-			lease = claim_if_idle(pools->classes[i].pool);
+			pool = pools->classes[i].pool;
 			break;
 		}
 	}
-	buffer = lease.object ? lease.object : malloc(sizeof(*buffer) + size);
+	buffer = block_take(pool, sizeof(*buffer) + size, &lease);
 	if (!buffer)
 		return NULL;
 	*buffer = (struct weir_buffer){.lease = lease, .capacity = size};

@@ -2,8 +2,8 @@
 #include "rpc/stock.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
+#include "base/block.h"
 #include "base/error.h"
 #include "base/fork.h"
 
@@ -91,36 +91,19 @@ void weir__stock_release(void)
 }
 
 /* Both kinds of block start with their lease. */
-static void *allocate_block(size_t size)
-{
-	struct weir_lease *block = malloc(size);
-
-	if (block)
-		*block = (struct weir_lease){0};
-	return block;
-}
-
 static void *take_block(struct weir_pool *pool, size_t size)
 {
-	struct weir_error_scope scope;
 	struct weir_lease lease;
-	int error;
+	struct weir_lease *block = block_take(pool, size, &lease);
 
-	weir__error_scope_enter(&scope);
-	error = weir_claim(pool, (weir_duration){0}, &lease);
-	weir__error_scope_leave(&scope, 0);
-	if (unlikely(error))
-		return allocate_block(size);
-	*(struct weir_lease *)lease.object = lease;
-	return lease.object;
+	if (block)
+		*block = lease;
+	return block;
 }
 
 static void free_block(struct weir_lease *block)
 {
-	if (block->object)
-		weir_release(block);
-	else
-		free(block);
+	block_free(block, block);
 }
 
 void *weir__record_take(void)
@@ -148,7 +131,7 @@ static struct weir_buffer *prepare_buffer(struct weir_buffer *buffer, size_t cap
 
 struct weir_buffer *weir__buffer_allocate(size_t capacity)
 {
-	return prepare_buffer(allocate_block(sizeof(struct weir_buffer) + capacity), capacity);
+	return prepare_buffer(take_block(NULL, sizeof(struct weir_buffer) + capacity), capacity);
 }
 
 struct weir_buffer *weir__buffer_take(size_t capacity)

@@ -1,5 +1,4 @@
 /* A client in a forked child. */
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fixture.h"
@@ -7,7 +6,6 @@
 TEST(a_child_cannot_use_the_client_and_does_the_parent_no_harm)
 {
 	struct weir_beanstalk_job *job;
-	int status;
 	pid_t child;
 
 	start(NULL);
@@ -25,7 +23,7 @@ TEST(a_child_cannot_use_the_client_and_does_the_parent_no_harm)
 		put("t", "from the child's own client");
 		_exit(0);
 	}
-	ck_assert(waitpid(child, &status, 0) == child && status == 0);
+	await_child(child);
 	form = BY_FUTURE;
 	assert_ok(run(client, COMMAND(BURY, .job = job), NULL));
 	weir_beanstalk_job_free(job);
