@@ -14,12 +14,13 @@
 
 /* All times in the harness are nanoseconds. */
 
-/* The shape of a workload. Options change those that are not zero by default. */
+/* The shape of a workload. Options change `cores`, and those that are not zero by default. */
 struct bench_settings {
 	size_t threads; /* or clients, or publishers */
 	size_t size;	/* of the pool, the window of calls in flight, or the like */
 	size_t payload; /* bytes */
 	int64_t hold;
+	size_t cores; /* for every thread and server of the run; zero is all that are allowed */
 };
 
 /* What is known of a contender once its rounds have run. */
@@ -57,8 +58,9 @@ struct bench_workload {
 	const char *summary;
 	const char *unit; /* of operations, in the plural: "calls" */
 	struct bench_settings defaults;
-	bool takes_hold; /* --hold applies, though the default is none */
-	bool isolated;	 /* each round runs in a new process, with no warm-up */
+	bool takes_hold;    /* --hold applies, though the default is none */
+	bool takes_payload; /* --payload applies, though the default is empty */
+	bool isolated;	    /* each round runs in a new process, with no warm-up */
 
 	const char *peer;	 /* of the ratio column; it may be "one,other" */
 	enum bench_metric ratio; /* what that column compares; BENCH_RATE */
@@ -198,7 +200,7 @@ enum bench_placement {
 void bench_run_threads(struct bench_trial *trial, size_t count, enum bench_placement placement,
 		       void (*body)(struct bench_thread *thread), struct bench_round *round);
 
-/* How many cores the program may use. */
+/* How many cores the running workload may use. */
 size_t bench_cores(void);
 /* Pins this thread, and those that it starts later, to one of them; `core` wraps round. */
 void bench_pin(size_t core);

@@ -38,6 +38,7 @@ static void plan(struct contest *contest, const struct options *options,
 		.settings = options_settings(options, workload),
 		.rounds = options->rounds,
 	};
+	cores_limit(contest->settings.cores);
 	enter_contenders(contest, options);
 	if (contest->entry_count)
 		contest->round_duration =

@@ -161,7 +161,8 @@ static bool can_judge(const struct contest *contest)
 	const struct bench_settings *used = &contest->settings, *own = &contest->workload->defaults;
 
 	return contest->rounds >= ROUNDS_TO_JUDGE && used->threads == own->threads &&
-	       used->size == own->size && used->payload == own->payload && used->hold == own->hold;
+	       used->size == own->size && used->payload == own->payload &&
+	       used->hold == own->hold && used->cores == own->cores;
 }
 
 static bool judge(const struct contest *contest, const struct bench_target *target,

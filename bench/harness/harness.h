@@ -32,13 +32,18 @@ bool workload_answers_to(const struct bench_workload *workload, const char *name
 /* Fills `found` with the workload's contenders, Weir's first, and returns how many. */
 size_t contenders_of(const struct bench_workload *workload,
 		     const struct bench_contender *found[MAX_REGISTERED]);
+bool has_payload(const struct bench_workload *workload);
+bool has_hold(const struct bench_workload *workload);
 
 /* options.c */
+
+#define PAYLOAD_NOT_GIVEN SIZE_MAX
+#define HOLD_NOT_GIVEN (-1)
 
 struct options {
 	const struct bench_workload *workloads[MAX_REGISTERED];
 	size_t workload_count;
-	struct bench_settings settings; /* zero, or a negative hold, where not given */
+	struct bench_settings settings; /* where not given, zero or one of those two */
 	const char *contenders;		/* a list, or NULL for all */
 	int64_t duration;		/* of one workload */
 	size_t rounds;
@@ -51,6 +56,11 @@ struct options {
 void options_parse(struct options *options, int count, char **arguments);
 struct bench_settings options_settings(const struct options *options,
 				       const struct bench_workload *workload);
+
+/* threads.c */
+
+/* Keeps this thread, and all that it starts later, to `count` cores. Zero lifts the limit. */
+void cores_limit(size_t count);
 
 /* quantity.c */
 

@@ -50,10 +50,11 @@ static json_t *row_of(const struct contest *contest, const struct entry *entry)
 	const struct bench_workload *workload = contest->workload;
 	const struct bench_settings *settings = &contest->settings;
 	json_t *row = json_pack(
-		"{ss ss ss ss? sI sI sI sI}", "workload", workload->name, "contender",
+		"{ss ss ss ss? sI sI sI sI sI}", "workload", workload->name, "contender",
 		entry->trial.contender->name, "unit", workload->unit, "peer", workload->peer,
 		"threads", (json_int_t)settings->threads, "size", (json_int_t)settings->size,
-		"payload", (json_int_t)settings->payload, "hold_ns", (json_int_t)settings->hold);
+		"payload", (json_int_t)settings->payload, "hold_ns", (json_int_t)settings->hold,
+		"allowed_cores", (json_int_t)bench_cores());
 
 	for (size_t metric = 0; metric < BENCH_METRICS; metric++)
 		if (isfinite(entry->figures[metric]))

@@ -18,8 +18,9 @@ static const char help[] =
 	"\n"
 	"  -t, --threads N       threads, or clients\n"
 	"  -s, --size N          objects in the pool, or the like: 10, 1,000, 1M\n"
-	"  -p, --payload BYTES   the size of a message: 64, 60kB, 1MiB\n"
+	"  -p, --payload BYTES   the size of a message: 0, 64, 60kB, 1MiB\n"
 	"      --hold TIME       how long each object is held: 500ns, 0.2ms\n"
+	"      --cores N         confine the run, with its servers, to N cores\n"
 	"  -d, --duration TIME   for each workload, shared among its rounds (10s)\n"
 	"  -r, --rounds N        for each contender (7)\n"
 	"  -c, --contenders A,B  run only these\n"
@@ -31,6 +32,7 @@ static const char help[] =
 
 enum {
 	OPTION_HOLD = 256,
+	OPTION_CORES,
 	OPTION_ONE_ROUND
 };
 
@@ -39,6 +41,7 @@ static const struct option long_options[] = {
 	{"size", required_argument, NULL, 's'},
 	{"payload", required_argument, NULL, 'p'},
 	{"hold", required_argument, NULL, OPTION_HOLD},
+	{"cores", required_argument, NULL, OPTION_CORES},
 	{"duration", required_argument, NULL, 'd'},
 	{"rounds", required_argument, NULL, 'r'},
 	{"contenders", required_argument, NULL, 'c'},
@@ -49,13 +52,14 @@ static const struct option long_options[] = {
 	{NULL, 0, NULL, 0},
 };
 
-static size_t read_count(const char *option, size_t most)
+static size_t read_count(const char *option, size_t least, size_t most)
 {
 	const double count = parse_count(optarg);
 
 	/* The tolerance is for 1.1k, which is not quite 1,100 in binary. */
-	if (!(count >= 1 && count <= (double)most && fabs(count - round(count)) < 1e-6))
-		refuse("--%s takes a whole number from 1 to %zu, not \"%s\"", option, most, optarg);
+	if (!(count >= (double)least && count <= (double)most && fabs(count - round(count)) < 1e-6))
+		refuse("--%s takes a whole number from %zu to %zu, not \"%s\"", option, least, most,
+		       optarg);
 	return (size_t)round(count);
 }
 
@@ -75,22 +79,25 @@ static void read_option(struct options *options, int option)
 {
 	switch (option) {
 	case 't':
-		options->settings.threads = read_count("threads", MAX_THREADS);
+		options->settings.threads = read_count("threads", 1, MAX_THREADS);
 		break;
 	case 's':
-		options->settings.size = read_count("size", WEIR_MAX_OBJECTS);
+		options->settings.size = read_count("size", 1, WEIR_MAX_OBJECTS);
 		break;
 	case 'p':
-		options->settings.payload = read_count("payload", MAX_PAYLOAD);
+		options->settings.payload = read_count("payload", 0, MAX_PAYLOAD);
 		break;
 	case OPTION_HOLD:
 		options->settings.hold = read_span("hold", NAN, 0, WEIR_SECOND);
+		break;
+	case OPTION_CORES:
+		options->settings.cores = read_count("cores", 1, bench_cores());
 		break;
 	case 'd':
 		options->duration = read_span("duration", 1e9, WEIR_MILLISECOND, MAX_DURATION);
 		break;
 	case 'r':
-		options->rounds = read_count("rounds", MAX_ROUNDS);
+		options->rounds = read_count("rounds", 1, MAX_ROUNDS);
 		break;
 	case 'c':
 		options->contenders = optarg;
@@ -147,10 +154,12 @@ struct bench_settings options_settings(const struct options *options,
 		settings.threads = given->threads;
 	if (given->size && settings.size)
 		settings.size = given->size;
-	if (given->payload && settings.payload)
+	if (given->payload != PAYLOAD_NOT_GIVEN && has_payload(workload))
 		settings.payload = given->payload;
-	if (given->hold >= 0 && (settings.hold || workload->takes_hold))
+	if (given->hold != HOLD_NOT_GIVEN && has_hold(workload))
 		settings.hold = given->hold;
+	if (given->cores)
+		settings.cores = given->cores;
 	return settings;
 }
 
@@ -173,12 +182,12 @@ static void check_settings(const struct options *options)
 			refuse("%s %s", workload->name, reason);
 		used.threads += settings.threads;
 		used.size += settings.size;
-		used.payload += settings.payload;
+		used.payload += has_payload(workload);
 		used.hold += settings.hold;
 	}
 	require_use("threads", options->settings.threads, used.threads);
 	require_use("size", options->settings.size, used.size);
-	require_use("payload", options->settings.payload, used.payload);
+	require_use("payload", options->settings.payload != PAYLOAD_NOT_GIVEN, used.payload);
 	require_use("hold", options->settings.hold > 0, used.hold);
 }
 
@@ -213,7 +222,11 @@ void options_parse(struct options *options, int count, char **arguments)
 {
 	int option;
 
-	*options = (struct options){.settings.hold = -1, .duration = 10 * WEIR_SECOND, .rounds = 7};
+	*options = (struct options){
+		.settings = {.payload = PAYLOAD_NOT_GIVEN, .hold = HOLD_NOT_GIVEN},
+		.duration = 10 * WEIR_SECOND,
+		.rounds = 7,
+	};
 	/* NOLINTNEXTLINE(concurrency-mt-unsafe): there is no other thread yet. */
 	while ((option = getopt_long(count, arguments, "t:s:p:d:r:c:jlh", long_options, NULL)) >= 0)
 		read_option(options, option);

@@ -106,7 +106,7 @@ static pid_t spawn_round(const struct bench_trial *trial, int output)
 	const struct bench_contender *contender = trial->contender;
 	const struct bench_settings *settings = &trial->settings;
 	char *program = contender->program ? bench_path_beside(contender->program) : own_path();
-	char threads[40], size[40], payload[40], hold[40], duration[40];
+	char threads[40], size[40], payload[40], hold[40], cores[40], duration[40];
 	const char *arguments[16] = {program}, **next = arguments + 1;
 	const char **environment = environment_with(contender->environment);
 	posix_spawn_file_actions_t actions;
@@ -117,17 +117,19 @@ static pid_t spawn_round(const struct bench_trial *trial, int output)
 	snprintf(size, sizeof(size), "--size=%zu", settings->size);
 	snprintf(payload, sizeof(payload), "--payload=%zu", settings->payload);
 	snprintf(hold, sizeof(hold), "--hold=%" PRId64 "ns", settings->hold);
+	snprintf(cores, sizeof(cores), "--cores=%zu", bench_cores());
 	snprintf(duration, sizeof(duration), "--duration=%" PRId64 "ns", trial->duration);
 	*next++ = "--one-round";
 	*next++ = "--contenders";
 	*next++ = contender->variant_of ? contender->variant_of : contender->name;
 	*next++ = hold;
+	*next++ = cores;
 	*next++ = duration;
 	if (settings->threads)
 		*next++ = threads;
 	if (settings->size)
 		*next++ = size;
-	if (settings->payload)
+	if (has_payload(trial->workload))
 		*next++ = payload;
 	*next = trial->workload->name;
 

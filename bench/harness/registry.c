@@ -66,3 +66,13 @@ size_t contenders_of(const struct bench_workload *workload,
 
 	return ours + find_contenders(workload, false, found + ours);
 }
+
+bool has_payload(const struct bench_workload *workload)
+{
+	return workload->defaults.payload || workload->takes_payload;
+}
+
+bool has_hold(const struct bench_workload *workload)
+{
+	return workload->defaults.hold || workload->takes_hold;
+}

@@ -6,16 +6,19 @@
 
 #define COLUMN 9
 
-static void print_settings(const struct bench_settings *settings)
+static void print_settings(const struct bench_workload *workload,
+			   const struct bench_settings *settings)
 {
 	if (settings->threads)
 		printf("threads %zu; ", settings->threads);
 	if (settings->size)
 		printf("size %zu; ", settings->size);
-	if (settings->payload)
+	if (has_payload(workload))
 		printf("payload %zu B; ", settings->payload);
 	if (settings->hold)
 		printf("hold %s; ", format_span((double)settings->hold).text);
+	if (settings->cores)
+		printf("cores %zu; ", settings->cores);
 }
 
 static void list_workload(const struct bench_workload *workload)
@@ -24,7 +27,7 @@ static void list_workload(const struct bench_workload *workload)
 	const size_t count = contenders_of(workload, contenders);
 
 	printf("  %-20s %s\n  %-20s ", workload->name, workload->summary, "");
-	print_settings(&workload->defaults);
+	print_settings(workload, &workload->defaults);
 	for (size_t i = 0; i < count; i++)
 		printf("%s%s", i ? ", " : "", contenders[i]->name);
 	putchar('\n');
@@ -107,7 +110,7 @@ void table_print(const struct contest *contest)
 	const size_t count = figures_judge(contest, verdicts);
 
 	printf("%s: %s\n  ", workload->name, workload->summary);
-	print_settings(&contest->settings);
+	print_settings(workload, &contest->settings);
 	printf("rounds %zu", contest->rounds);
 	if (has_column(contest, BENCH_RATIO))
 		printf("; ratio of %s to %s", metrics[workload->ratio].phrase, workload->peer);

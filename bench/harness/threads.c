@@ -3,14 +3,16 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "bench.h"
+#include "harness/harness.h"
 
-static cpu_set_t allowed;
+/* The cores that the program was started with, and those of the running workload. */
+static cpu_set_t granted, allowed;
 
 __attribute__((constructor)) static void note_allowed_cores(void)
 {
-	if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0)
+	if (sched_getaffinity(0, sizeof(granted), &granted) != 0)
 		bench_die("cannot tell which cores are allowed");
+	allowed = granted;
 }
 
 size_t bench_cores(void)
@@ -41,6 +43,14 @@ void bench_pin(size_t core)
 void bench_unpin(void)
 {
 	confine(&allowed);
+}
+
+void cores_limit(size_t count)
+{
+	allowed = granted;
+	for (size_t cpu = CPU_SETSIZE - 1; count && bench_cores() > count; cpu--)
+		CPU_CLR(cpu, &allowed);
+	bench_unpin();
 }
 
 struct team {

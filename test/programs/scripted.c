@@ -1,4 +1,5 @@
 /* Contenders whose rounds are scripted, so that every figure of the harness has a known answer. */
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -42,6 +43,25 @@ static void echo(struct bench_trial *trial, struct bench_round *round)
 	round->bytes = getenv("SCRIPTED_VARIANT") ? (double)settings->hold : 0;
 }
 
+static void count_cores(struct bench_thread *thread)
+{
+	cpu_set_t cores;
+
+	if (sched_getaffinity(0, sizeof(cores), &cores) != 0)
+		bench_die("cannot tell which cores are allowed");
+	thread->operations = (uint64_t)CPU_COUNT(&cores);
+}
+
+/* Reports how many cores a new thread may use, after a server has been placed. */
+static void survey(struct bench_trial *trial, struct bench_round *round)
+{
+	bench_pin(1);
+	bench_unpin();
+	trial->duration = 0;
+	bench_run_threads(trial, 1, BENCH_UNPINNED, count_cores, round);
+	round->elapsed = WEIR_SECOND;
+}
+
 static void give_up(struct bench_trial *trial, struct bench_round *round)
 {
 	(void)trial;
@@ -67,8 +87,12 @@ static const struct bench_workload workloads[] = {
 			    {BENCH_WORST_WAIT, .peer = "slow,fair", .at_most = 0.5},
 			    {BENCH_WORST_WAIT, .at_most = 1000}},
 	},
-	{"echo/one", "settings", "the settings", "units", .defaults = {1, 10, 100, 1000}},
-	{"echo/two", "settings", "the settings", "units", .defaults = {2, 20, 200, 2000}},
+	{"echo/one", "settings", "the settings", "units", .defaults = {1, 10, 100, 1000, 0}},
+	{"echo/two", "settings", "the settings", "units", .defaults = {2, 20, 200, 2000, 0}},
+	{"empty", "settings", "no payload", "units", .defaults = {.size = 5},
+	 .takes_payload = true},
+	{"cores/one", "cores", "one core", "cores", .defaults = {.cores = 1}},
+	{"cores/every", "cores", "every core", "cores", .defaults = {.cores = 0}},
 	{"failing", "broken", "a round that fails", "units", .isolated = true},
 };
 
@@ -86,6 +110,8 @@ static const struct bench_contender contenders[] = {
 	{.name = "absent", SCRIPTED(1), .lacks = lacks_a_part},
 	{.name = "here", .family = "settings", .run = echo},
 	{"apart", "settings", .variant_of = "here", .environment = "SCRIPTED_VARIANT=1"},
+	{.name = "here", .family = "cores", .run = survey},
+	{"apart", "cores", .variant_of = "here"},
 	{.name = "quitter", .family = "broken", .run = give_up},
 };
 

@@ -47,7 +47,7 @@ class Figures(unittest.TestCase):
         self.assertRegex(table, r"weir +3.6 k +12 k +300% +3.00 ")
 
     def test_targets_are_not_judged_in_another_shape_or_after_few_rounds(self):
-        for option in "-r4", "-t2":
+        for option in "-r4", "-t2", "--cores=1":
             targets = rows(SCRIPTED, "known", option)["known", "weir"]["targets"]
             self.assertEqual([target["met"] for target in targets], [None] * 4)
 
@@ -57,6 +57,19 @@ class Figures(unittest.TestCase):
                           for key, row in found.items()},
                          {("echo/one", "here"): (113, None), ("echo/one", "apart"): (113, 7),
                           ("echo/two", "here"): (223, None), ("echo/two", "apart"): (223, 7)})
+
+    def test_an_empty_payload_differs_from_none_given(self):
+        for arguments, rate in ("echo/one -p0", 11), ("empty", 5), ("empty -p3", 8):
+            found = rows(SCRIPTED, "-r1", *arguments.split())
+            self.assertEqual([row["per_second"] for row in found.values()], [rate] * 2)
+
+    def test_a_limit_on_cores_reaches_threads_and_variants_and_ends_with_its_workload(self):
+        every = len(os.sched_getaffinity(0))
+        for options, counts in (([], [1, 1, every, every]), (["--cores=1"], [1] * 4),
+                                ([f"--cores={every}"], [every] * 4)):
+            found = rows(SCRIPTED, "cores", "-r1", *options).values()
+            self.assertEqual([row["per_second"] for row in found], counts)
+            self.assertEqual([row["allowed_cores"] for row in found], counts)
 
     def test_a_failed_round_fails_the_run(self):
         result = run(SCRIPTED, "failing")
@@ -88,7 +101,8 @@ class Options(unittest.TestCase):
             ("solo -r0", "--rounds takes"), ("solo -p64", "--payload applies to none"),
             ("full --hold=1us", "--hold applies to none"), ("crowd -ccas", 'contender "cas"'),
             ("nested -s6", "would deadlock"), ("handoff -t3", "must be even"),
-            ("full -t4 -s3", "at least --threads"),
+            ("full -t4 -s3", "at least --threads"), ("solo -p0", "--payload applies to none"),
+            ("solo --cores=0", "--cores takes"), ("solo --cores=9999", "--cores takes"),
         ]:
             with self.subTest(arguments):
                 result = run(BENCH, *arguments.split())
