@@ -12,7 +12,7 @@
 
 WEIR_BEGIN_DECLS
 
-/** The longest tag, or name of a bus or subscriber, in bytes. */
+/** The longest tag, in bytes. */
 #define WEIR_BUS_MAX_TAG 255
 /** The most tags on one message. */
 #define WEIR_BUS_MAX_MESSAGE_TAGS 256
@@ -34,7 +34,7 @@ struct weir_bus;
 
 /** Zero is the default for every field, and a NULL config is all zero. */
 struct weir_bus_config {
-	const char *name; /**< for messages and metrics; "bus-1" and so on */
+	const char *name; /**< for messages and metrics, up to 255 bytes; "bus-1" and so on */
 	unsigned workers; /**< handlers that may run at once; one for each core, and at least 2 */
 	size_t max_message_size; /**< of the body and the headers' text together; 16 MiB */
 };
@@ -80,7 +80,7 @@ struct weir_bus_subscription {
 	void *context; /**< first argument of both callbacks */
 	/** The last callback. It does not run if weir_bus_subscribe() fails. */
 	void (*free_context)(void *context);
-	const char *name; /**< for messages and metrics; none */
+	const char *name; /**< for messages and metrics, up to 255 bytes; none */
 
 	size_t capacity;       /**< the mailbox is full with this many messages waiting; 4,096 */
 	size_t capacity_bytes; /**< or once they come to this many bytes; 16 MiB */
@@ -112,9 +112,9 @@ weir_bus_subscribe_sized(struct weir_bus *bus, const struct weir_bus_subscriptio
  * Returns a positive id, which this bus never gives out again. Every matching
  * publish that begins after this returns reaches the subscriber.
  *
- * @retval -EINVAL there is no handler or no tag, or a tag is empty
+ * @retval -EINVAL there is no handler or no tag, a tag is empty, or the name is too long
  * @retval -E2BIG there are too many tags
- * @retval -ENAMETOOLONG a tag or the name is too long
+ * @retval -ENAMETOOLONG a tag is too long
  * @retval -ESHUTDOWN the bus is closed
  */
 WEIR_MUST_CHECK static inline int64_t

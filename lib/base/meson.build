@@ -14,5 +14,6 @@ base_sources = files(
   'table.c',
   'threads.c',
   'timer.c',
+  'utf8.c',
   'worker.c',
 )

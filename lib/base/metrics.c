@@ -2,7 +2,6 @@
 #include "base/metrics.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,8 +9,7 @@
 #include <weir/pool.h>
 
 #include "base/error.h"
-
-#define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
+#include "base/utf8.h"
 
 struct source {
 	void *handle;
@@ -24,7 +22,7 @@ struct source {
 /* A memory stream does not flag a write that found no memory, so this does. */
 struct page {
 	FILE *stream;
-	iconv_t decoder;
+	struct weir_utf8 utf8;
 	bool failed;
 };
 
@@ -37,31 +35,20 @@ struct weir_series {
 
 #define print(page, ...) ((page)->failed |= fprintf((page)->stream, __VA_ARGS__) < 0)
 
-/* The length of the character that starts the text, or zero if that is not UTF-8. */
-static size_t measure_character(iconv_t decoder, const char *text)
-{
-	char bytes[4], *in = bytes;
-	size_t in_left = strnlen(text, sizeof(bytes)), out_left = sizeof(wchar_t);
-	wchar_t character = 0;
-	char *out = (char *)&character;
-
-	memcpy(bytes, text, in_left);
-	iconv(decoder, &in, &in_left, &out, &out_left);
-	return character && character <= 0x10ffff ? (size_t)(in - bytes) : 0;
-}
-
 static void print_escaped(struct page *page, const char *text)
 {
-	while (*text) {
+	const char *end = text + strlen(text);
+
+	while (text < end) {
 		const unsigned char byte = (unsigned char)*text;
-		const size_t length = byte < 0x80 ? 1 : measure_character(page->decoder, text);
+		const size_t length = weir__utf8_measure(&page->utf8, text, (size_t)(end - text));
 
 		if (byte == '\n')
 			print(page, "\\n");
 		else if (byte == '\\' || byte == '"')
 			print(page, "\\%c", byte);
 		else if (!length || (byte < ' ' && byte != '\t'))
-			print(page, REPLACEMENT_CHARACTER);
+			print(page, WEIR_REPLACEMENT_CHARACTER);
 		else
 			print(page, "%.*s", (int)length, text);
 		text += length ? length : 1;
@@ -153,7 +140,7 @@ static int open_page(struct page *page, char **text, size_t *length)
 
 static int close_page(struct page *page, char **text)
 {
-	if (fclose(page->stream) == 0 && !page->failed && *text)
+	if (fclose(page->stream) == 0 && !page->failed && !page->utf8.has_failed && *text)
 		return 0;
 	free(*text);
 	*text = NULL;
@@ -244,13 +231,10 @@ static int read_and_print(const struct weir_metrics_kind *kind, struct page *pag
 static int render(const struct weir_metrics_kind *kind, struct source *sources, size_t count,
 		  char **text)
 {
-	struct page page = {.decoder = iconv_open("WCHAR_T", "UTF-8")};
-	int error;
+	struct page page = {0};
+	const int error = read_and_print(kind, &page, sources, count, text);
 
-	if ((intptr_t)page.decoder == -1)
-		return weir_fail(-errno, "%s: iconv_open() gave no UTF-8 decoder", kind->function);
-	error = read_and_print(kind, &page, sources, count, text);
-	iconv_close(page.decoder);
+	weir__utf8_close(&page.utf8);
 	for (size_t i = 0; i < count; i++) {
 		if (sources[i].stats && kind->forget)
 			kind->forget(sources[i].stats);

@@ -1,10 +1,10 @@
 /* Making, closing and destroying a bus. */
 #include "bus/bus.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/name.h"
 #include "base/sized.h"
 #include "base/threads.h"
 
@@ -23,15 +23,13 @@ static unsigned default_workers(void)
 
 static int check_config(const struct weir_bus_config *config)
 {
-	if (config->name && strnlen(config->name, WEIR_BUS_MAX_TAG + 1) > WEIR_BUS_MAX_TAG)
-		return weir_fail(-ENAMETOOLONG, "a bus's name may have %d bytes", WEIR_BUS_MAX_TAG);
 	if (config->workers > WEIR_BUS_MAX_WORKERS)
 		return weir_fail(-EINVAL, "a bus may have %d workers, not %u", WEIR_BUS_MAX_WORKERS,
 				 config->workers);
 	if (config->max_message_size > WEIR_BUS_MAX_MESSAGE_SIZE)
 		return weir_fail(-EINVAL, "a bus's max_message_size may be %zu, not %zu",
 				 WEIR_BUS_MAX_MESSAGE_SIZE, config->max_message_size);
-	return 0;
+	return weir__name_check(config->name, "config");
 }
 
 /* The bus's use of the threads outlasts its pools', and waits for them until the deadline. */
@@ -42,6 +40,7 @@ static void free_bus(struct weir_bus *bus, int64_t deadline)
 	weir__table_destroy(&bus->index.topics);
 	weir__table_destroy(&bus->by_id);
 	pthread_mutex_destroy(&bus->lock);
+	free(bus->name);
 	free(bus);
 	weir__threads_release_by(deadline);
 }
@@ -58,19 +57,15 @@ static void on_unused(struct weir_ref *ref)
 
 static void init_bus(struct weir_bus *bus, const struct weir_bus_config *config)
 {
-	static atomic_uint unnamed;
+	static atomic_ulong unnamed;
 
 	*bus = (struct weir_bus){
 		.max_message_size = config->max_message_size ? config->max_message_size
 							     : DEFAULT_MAX_MESSAGE_SIZE,
 		.forks = weir__fork_count(),
+		.name = weir__name_copy(config->name, "bus", &unnamed),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	if (config->name && config->name[0])
-		snprintf(bus->name, sizeof(bus->name), "%s", config->name);
-	else
-		snprintf(bus->name, sizeof(bus->name), "bus-%u",
-			 atomic_fetch_add_explicit(&unnamed, 1, memory_order_relaxed) + 1);
 	weir__ref_init(&bus->ref, 1, on_unused);
 	weir__table_init(&bus->index.topics);
 	weir__table_init(&bus->by_id);
@@ -92,6 +87,8 @@ static int open_bus(struct weir_bus **made, const struct weir_bus_config *config
 	init_bus(bus, config);
 	error = weir__crew_open(&bus->crew, config->workers ? config->workers : default_workers(),
 				&bus->ref, weir__subscriber_serve);
+	if (!error && !bus->name)
+		error = weir__fail_memory("a bus's name");
 	if (!error)
 		error = weir__buffer_pools_open(&bus->buffers);
 	if (error)

@@ -38,7 +38,7 @@ struct weir_bus {
 	size_t max_message_size;
 	unsigned forks;
 	atomic_bool closed;
-	char name[WEIR_BUS_MAX_TAG + 1];
+	char *name;
 	struct weir_buffer_pools buffers;
 
 	struct weir_crew crew;
@@ -76,7 +76,7 @@ static inline const char *weir__subscriber_name(const struct weir_subscriber *su
 
 /* Such as `subscriber 3` or `subscriber 3 (audit)`. */
 struct weir_subscriber_text {
-	char text[WEIR_BUS_MAX_TAG + 40];
+	char text[WEIR_MAX_NAME + 40];
 };
 
 struct weir_subscriber_text weir__subscriber_text(const struct weir_subscriber *subscriber);
@@ -96,10 +96,7 @@ static inline int weir__bus_check_handle(const struct weir_bus *bus, const char 
 		weir__fail_null(function, "bus");
 		return -EINVAL;
 	}
-	if (unlikely(bus->forks != weir__fork_count()))
-		return weir_fail(WEIR_EFORKED, "%s: the bus cannot be used after fork()",
-				 bus->name);
-	return 0;
+	return weir__fork_check(bus->forks, function, "bus");
 }
 
 /* Relaxed is enough where it matters: see stop_accepting() in bus.c. */

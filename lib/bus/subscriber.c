@@ -4,33 +4,25 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/frame.h"
+#include "base/name.h"
 #include "base/rcu.h"
 #include "base/sized.h"
 #include "bus/bus.h"
 
-/* Callbacks nest when one ends a subscription, perhaps on another bus. */
-struct call {
-	const struct weir_bus *bus;
-	const struct call *outer;
-};
-
-static WEIR_THREAD_LOCAL const struct call *innermost_call;
+/* Their owners are buses. Callbacks nest when one ends a subscription, perhaps on another bus. */
+static WEIR_THREAD_LOCAL struct weir_frames callbacks;
 
 bool weir__bus_is_calling(const struct weir_bus *bus)
 {
-	const struct call *call = innermost_call;
-
-	while (call && call->bus != bus)
-		call = call->outer;
-	return call != NULL;
+	return weir__frames_include(&callbacks, bus);
 }
 
 /* Returns the size of its name and tags as strings, or an error. */
 static int check_subscription(const struct weir_bus *bus,
 			      const struct weir_bus_subscription *subscription)
 {
-	const size_t name_length = strnlen(subscription->name, WEIR_BUS_MAX_TAG + 1);
-	int size = (int)name_length + 1;
+	int size = (int)strnlen(subscription->name, WEIR_MAX_NAME) + 1;
 	const int error =
 		weir__bus_check_tag_count(bus, "subscription", subscription->tags,
 					  subscription->tag_count, WEIR_BUS_MAX_SUBSCRIPTION_TAGS);
@@ -45,9 +37,8 @@ static int check_subscription(const struct weir_bus *bus,
 	if (subscription->reserved)
 		return weir_fail(-EINVAL, "%s: a subscription's reserved field must be zero",
 				 bus->name);
-	if (name_length > WEIR_BUS_MAX_TAG)
-		return weir_fail(-ENAMETOOLONG, "%s: a subscriber's name may have %d bytes",
-				 bus->name, WEIR_BUS_MAX_TAG);
+	if (weir__name_check(subscription->name, "subscription"))
+		return -EINVAL;
 	for (size_t i = 0; i < subscription->tag_count; i++) {
 		const int length = weir__bus_measure_tag(bus, subscription->tags, i);
 
@@ -184,14 +175,14 @@ static void drop_after_grace_period(struct weir_task *disposal)
 
 static void call_free_context(const struct weir_subscriber *subscriber)
 {
-	const struct call call = {subscriber->bus, innermost_call};
 	struct weir_error_scope scope;
+	struct weir_frame frame;
 
-	innermost_call = &call;
+	weir__frame_enter(&callbacks, &frame, subscriber->bus);
 	weir__error_scope_enter(&scope);
 	subscriber->free_context(subscriber->mailbox.context);
 	weir__error_scope_leave(&scope, 0);
-	innermost_call = call.outer;
+	weir__frame_leave(&callbacks, &frame);
 }
 
 /* It has ended, and its handler is not running. The caller holds a reference to the bus. */
@@ -214,19 +205,19 @@ bool weir__subscriber_serve(struct weir_mailbox *mailbox)
 {
 	struct weir_subscriber *subscriber = weir__subscriber_of(mailbox);
 	struct weir_bus *bus = subscriber->bus;
-	const struct call call = {.bus = bus};
 	enum weir_turn_outcome outcome;
+	struct weir_frame frame;
 
-	innermost_call = &call;
+	weir__frame_enter(&callbacks, &frame, bus);
 	outcome = weir__mailbox_take_turn(mailbox);
-	innermost_call = NULL;
+	weir__frame_leave(&callbacks, &frame);
 	if (outcome == WEIR_TURN_CUT_SHORT) {
 		finish(subscriber);
 		outcome = weir__mailbox_take_turn(mailbox);
 	}
 	if (outcome == WEIR_TURN_MORE)
 		return true;
-	/* Release: pairs with await_drained(). */
+	/* Release: pairs with has_drained(). */
 	if (outcome == WEIR_TURN_DRAINED &&
 	    atomic_fetch_sub_explicit(&bus->draining, 1, memory_order_release) == 1)
 		weir__bell_ring(&bus->drained);

@@ -2,13 +2,11 @@
 #include "pool/config.h"
 
 #include <errno.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/name.h"
 #include "pool/quota.h"
 
 #define DEFAULT_PENDING_EVENTS 65536
@@ -82,8 +80,8 @@ static int check_limits(const struct weir_pool_config *config)
 {
 	if (!config->size && !config->burst)
 		return weir_fail(-EINVAL, "config: size + burst must be at least 1");
-	if (config->name && strnlen(config->name, WEIR_MAX_NAME + 1) > WEIR_MAX_NAME)
-		return weir_fail(-EINVAL, "config: name is longer than %d bytes", WEIR_MAX_NAME);
+	if (weir__name_check(config->name, "config"))
+		return -EINVAL;
 	if (config->max_allocating > WEIR_MAX_ALLOCATING)
 		return weir_fail(-EINVAL, "config: max_allocating %u is past the limit of %d",
 				 config->max_allocating, WEIR_MAX_ALLOCATING);
@@ -144,18 +142,6 @@ static int check(const struct weir_pool_config *config)
 	return error;
 }
 
-static char *copy_name(const char *name)
-{
-	static atomic_ulong unnamed;
-	char numbered[32];
-
-	if (name && name[0])
-		return strdup(name);
-	snprintf(numbered, sizeof(numbered), "pool-%lu",
-		 atomic_fetch_add_explicit(&unnamed, 1, memory_order_relaxed) + 1);
-	return strdup(numbered);
-}
-
 static void fill_defaults(struct weir_pool_config *config)
 {
 	if (!config->max_allocating)
@@ -178,6 +164,7 @@ static int64_t unless_off(weir_duration span)
 
 int weir__settings_make(struct settings *settings, const struct weir_pool_config *config)
 {
+	static atomic_ulong unnamed;
 	const bool has_checks = config->has_expired || config->is_broken;
 	int error = check(config);
 
@@ -187,7 +174,7 @@ int weir__settings_make(struct settings *settings, const struct weir_pool_config
 		return error;
 	*settings = (struct settings){
 		.config = *config,
-		.name = copy_name(config->name),
+		.name = weir__name_copy(config->name, "pool", &unnamed),
 		.is_fixed = config->objects != NULL,
 		.stamps_releases = config->has_expired || config->accept || config->burst,
 		.burst_idle = weir__setting(config->burst_idle, WEIR_MINUTE),

@@ -41,7 +41,7 @@ static int check_order(const struct order *order, struct weir_outgoing *message)
 	if (!order->client || !order->contents.label)
 		return weir__fail_null(order->function, order->client ? "method" : "client");
 	client = &order->client->endpoint;
-	error = weir__endpoint_check(client);
+	error = weir__endpoint_check(client, order->function);
 	if (!error)
 		error = weir__outgoing_make(message, &order->contents, client->limits.max_message);
 	if (!error && order->timeout.ns <= 0 && order->contents.kind == WEIR_REQUEST)

@@ -245,5 +245,5 @@ static bool stop(struct weir_endpoint *endpoint, int64_t deadline)
 
 int weir_rpc_client_destroy(struct weir_rpc_client *client, weir_duration timeout)
 {
-	return client ? weir__endpoint_destroy(&client->endpoint, timeout, stop) : 0;
+	return client ? weir__endpoint_destroy(&client->endpoint, __func__, timeout, stop) : 0;
 }

@@ -58,8 +58,9 @@ static void run_requests(struct weir_task *summons)
 	struct weir_endpoint *endpoint = container_of(summons, struct weir_endpoint, crew.summons);
 	struct weir_crew *crew = &endpoint->crew;
 	struct weir_rpc_request *request;
+	struct weir_frame frame;
 
-	weir__rpc_thread.serving = endpoint;
+	weir__frame_enter(&weir__rpc_thread.callbacks, &frame, endpoint);
 	pthread_mutex_lock(&crew->lock);
 	crew->one_is_summoned = false;
 	while ((request = take_request(crew))) {
@@ -73,7 +74,7 @@ static void run_requests(struct weir_task *summons)
 	}
 	crew->runners--;
 	pthread_mutex_unlock(&crew->lock);
-	weir__rpc_thread.serving = NULL;
+	weir__frame_leave(&weir__rpc_thread.callbacks, &frame);
 	weir__endpoint_end_work(endpoint);
 }
 

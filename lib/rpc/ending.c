@@ -101,12 +101,13 @@ static void deliver_inline(struct weir_call *call, const struct weir_message *re
 static void deliver(struct weir_future *future, int result)
 {
 	struct weir_call *call = call_of(future);
+	struct weir_frame frame;
 
 	if (call->was_delivered)
 		return;
-	weir__rpc_thread.serving = &call->client->endpoint;
+	weir__frame_enter(&weir__rpc_thread.callbacks, &frame, &call->client->endpoint);
 	call->options.callback(call->options.user, result, call->result.value);
-	weir__rpc_thread.serving = NULL;
+	weir__frame_leave(&weir__rpc_thread.callbacks, &frame);
 	if (!call->has_handle)
 		weir_rpc_result_free(&call->result);
 	weir__endpoint_end_work(&call->client->endpoint);

@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/fork.h"
 #include "base/threads.h"
 #include "base/worker.h"
 #include "rpc/channel.h"
@@ -129,19 +128,6 @@ int weir__endpoint_create(struct weir_endpoint **endpoint, size_t size,
 	return error;
 }
 
-static const char *name_of(const struct weir_endpoint *endpoint)
-{
-	return endpoint->kind->is_server ? "server" : "client";
-}
-
-int weir__endpoint_check(const struct weir_endpoint *endpoint)
-{
-	if (unlikely(endpoint->forks != weir__fork_count()))
-		return weir_fail(WEIR_EFORKED, "the %s was made before fork(); make another",
-				 name_of(endpoint));
-	return 0;
-}
-
 void weir__endpoint_end_work(struct weir_endpoint *endpoint)
 {
 	/* seq_cst: pairs with weir__endpoint_stop(). It sees the count, or we see it stopping. */
@@ -165,8 +151,11 @@ static bool drain_channels(struct weir_endpoint *endpoint)
 	return any_busy;
 }
 
-static bool has_drained(struct weir_endpoint *endpoint)
+/* The subject points to the endpoint's pointer, as looking closes the channels that are idle. */
+static bool has_drained(const void *subject)
 {
+	struct weir_endpoint *endpoint = *(struct weir_endpoint *const *)subject;
+
 	if (endpoint->kind->has_calls && endpoint->kind->has_calls(endpoint))
 		return false;
 	/* seq_cst: pairs with weir__endpoint_begin_work() and weir__endpoint_end_work(). */
@@ -175,17 +164,14 @@ static bool has_drained(struct weir_endpoint *endpoint)
 
 static bool await_drained(struct weir_endpoint *endpoint, int64_t deadline)
 {
-	for (;;) {
-		const uint32_t heard = weir__bell_listen(&endpoint->changed);
-		const int64_t now = weir__clock_now();
+	int64_t next_look;
 
-		if (has_drained(endpoint))
+	do {
+		next_look = weir__earlier(deadline, weir__clock_now() + STOP_POLL);
+		if (weir__bell_await(&endpoint->changed, has_drained, &endpoint, next_look))
 			return true;
-		if (now >= deadline)
-			return false;
-		weir__bell_wait(&endpoint->changed, heard,
-				weir__earlier(deadline, now + STOP_POLL));
-	}
+	} while (next_look < deadline);
+	return false;
 }
 
 /* It waits only for threads that are reading or writing, which never block. */
@@ -217,17 +203,18 @@ bool weir__endpoint_stop(struct weir_endpoint *endpoint, int64_t deadline)
 	return has_finished && await_drained(endpoint, deadline);
 }
 
-int weir__endpoint_destroy(struct weir_endpoint *endpoint, weir_duration timeout,
+int weir__endpoint_destroy(struct weir_endpoint *endpoint, const char *function,
+			   weir_duration timeout,
 			   bool (*stop)(struct weir_endpoint *endpoint, int64_t deadline))
 {
-	const char *name = name_of(endpoint);
-	const int error = weir__endpoint_check(endpoint);
+	const char *name = weir__endpoint_noun(endpoint);
+	const int error = weir__endpoint_check(endpoint, function);
 	const int64_t deadline = weir__deadline(timeout);
 	bool has_finished;
 
 	if (error)
 		return error;
-	if (weir__rpc_thread.reading || weir__rpc_thread.serving == endpoint)
+	if (weir__rpc_thread.reading || weir__frames_include(&weir__rpc_thread.callbacks, endpoint))
 		return weir_fail(-EDEADLK,
 				 "this handler or callback cannot wait for the %s to stop", name);
 	/* This cannot fail while the stock has its own use. It makes ours the last, which joins. */

@@ -12,6 +12,8 @@
 
 #include <weir/rpc.h>
 
+#include "base/fork.h"
+#include "base/frame.h"
 #include "base/park.h"
 #include "base/ref.h"
 #include "base/table.h"
@@ -95,8 +97,8 @@ struct weir_endpoint {
 struct weir_rpc_thread {
 	/* It is handing out this channel's messages, so it must not wait. */
 	struct weir_channel *reading;
-	/* It is a worker in one of this endpoint's handlers or callbacks. */
-	struct weir_endpoint *serving;
+	/* It is a worker in a handler or callback. The owners are endpoints. */
+	struct weir_frames callbacks;
 };
 
 WEIR_HIDDEN extern WEIR_THREAD_LOCAL struct weir_rpc_thread weir__rpc_thread;
@@ -105,8 +107,16 @@ WEIR_HIDDEN extern WEIR_THREAD_LOCAL struct weir_rpc_thread weir__rpc_thread;
 int weir__endpoint_create(struct weir_endpoint **endpoint, size_t size,
 			  const struct weir_endpoint_config *config);
 
+static inline const char *weir__endpoint_noun(const struct weir_endpoint *endpoint)
+{
+	return endpoint->kind->is_server ? "server" : "client";
+}
+
 /* WEIR_EFORKED in a forked child. */
-int weir__endpoint_check(const struct weir_endpoint *endpoint);
+static inline int weir__endpoint_check(const struct weir_endpoint *endpoint, const char *function)
+{
+	return weir__fork_check(endpoint->forks, function, weir__endpoint_noun(endpoint));
+}
 
 /* Takes a share of work, and a reference. Some other share must outlast this call. */
 static inline void weir__endpoint_begin_work(struct weir_endpoint *endpoint)
@@ -129,7 +139,8 @@ static inline bool weir__endpoint_is_stopping(const struct weir_endpoint *endpoi
 bool weir__endpoint_stop(struct weir_endpoint *endpoint, int64_t deadline);
 
 /* A public destroy: calls `stop`, which returns as the above does, and gives up the handle. */
-int weir__endpoint_destroy(struct weir_endpoint *endpoint, weir_duration timeout,
+int weir__endpoint_destroy(struct weir_endpoint *endpoint, const char *function,
+			   weir_duration timeout,
 			   bool (*stop)(struct weir_endpoint *endpoint, int64_t deadline));
 
 /* Frees the user's context, and lets go of the stock and of the endpoint. */

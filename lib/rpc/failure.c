@@ -2,11 +2,10 @@
 #include "rpc/failure.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
-#include <wchar.h>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "rpc/token.h"
 
 #define UNKNOWN_METHOD "unknown method: "
@@ -14,9 +13,6 @@
 #define NEOVIM_UNKNOWN_METHOD "Invalid method: "
 /* Put before a handler's text that would otherwise pass for one of those. */
 #define FAILED "failed: "
-
-/* The last first byte of a character that Unicode has assigned. */
-#define LAST_LEAD_BYTE 0xf3
 
 static bool starts_with(struct weir_bytes text, const char *prefix)
 {
@@ -31,44 +27,32 @@ static int classify(struct weir_bytes text)
 }
 
 /* Many clients give up the connection over a string that is not UTF-8. */
-static void mend_utf8(char *text, size_t size)
+static void append_as_utf8(struct weir_failure_text *out, size_t used, struct weir_bytes detail)
 {
-	iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
-	const bool can_decode = (intptr_t)decoder != -1;
-	wchar_t decoded[WEIR_MESSAGE_CAPACITY];
+	struct weir_utf8 utf8 = {0};
 
-	while (size) {
-		char *out = (char *)decoded;
-		size_t room = sizeof(decoded);
+	while (detail.size) {
+		const char *next = detail.data;
+		const size_t length = *next ? weir__utf8_measure(&utf8, next, detail.size) : 0;
+		const size_t written = length ? length : strlen(WEIR_REPLACEMENT_CHARACTER);
 
-		if (can_decode && iconv(decoder, &text, &size, &out, &room) != (size_t)-1)
+		if (used + written >= sizeof(out->text))
 			break;
-		if ((unsigned char)*text >= 0x80)
-			*text = '?';
-		text++;
-		size--;
+		memcpy(out->text + used, length ? next : WEIR_REPLACEMENT_CHARACTER, written);
+		used += written;
+		detail = weir__bytes_after(detail, length ? length : 1);
 	}
-	if (can_decode)
-		iconv_close(decoder);
+	out->text[used] = '\0';
+	weir__utf8_close(&utf8);
 }
 
 void weir__failure_write(struct weir_failure_text *out, int code, struct weir_bytes detail)
 {
 	const char *prefix = classify(detail) == WEIR_EREMOTE ? "" : FAILED;
-	const unsigned char *from = detail.data;
-	bool is_ascii = true;
-	size_t size;
 
 	if (code != WEIR_EREMOTE)
 		prefix = code == WEIR_ENOMETHOD ? UNKNOWN_METHOD : BUSY;
-	size = (size_t)(stpcpy(out->text, prefix) - out->text);
-	for (size_t i = 0; i < detail.size && size < sizeof(out->text) - 1; i++) {
-		out->text[size++] = (char)(from[i] && from[i] <= LAST_LEAD_BYTE ? from[i] : '?');
-		is_ascii &= from[i] < 0x80;
-	}
-	out->text[size] = '\0';
-	if (!is_ascii)
-		mend_utf8(out->text, size);
+	append_as_utf8(out, (size_t)(stpcpy(out->text, prefix) - out->text), detail);
 }
 
 static int printable_size(size_t size)

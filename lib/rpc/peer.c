@@ -1,6 +1,5 @@
 /* A peer is the user's reference to a channel. */
 #include "base/error.h"
-#include "base/fork.h"
 #include "rpc/request.h"
 
 struct weir_rpc_peer {
@@ -23,7 +22,7 @@ int weir_rpc_peer_notify(struct weir_rpc_peer *peer, const char *method, struct 
 
 	if (!peer || !method)
 		return weir__fail_null(__func__, peer ? "method" : "peer");
-	error = weir__endpoint_check(peer->channel.endpoint);
+	error = weir__endpoint_check(peer->channel.endpoint, __func__);
 	if (!error)
 		error = weir__outgoing_make(&message, &contents,
 					    peer->channel.endpoint->limits.max_message);
@@ -40,6 +39,6 @@ const char *weir_rpc_peer_get_address(const struct weir_rpc_peer *peer)
 
 void weir_rpc_peer_free(struct weir_rpc_peer *peer)
 {
-	if (peer && peer->channel.endpoint->forks == weir__fork_count())
+	if (peer && !weir__is_inherited(peer->channel.endpoint->forks))
 		weir__ref_drop(&peer->channel.ref);
 }

@@ -86,7 +86,7 @@ static int begin_answer(struct weir_rpc_request *request, const char *function)
 
 	if (!request)
 		return weir__fail_null(function, "request");
-	error = weir__endpoint_check(request->channel->endpoint);
+	error = weir__endpoint_check(request->channel->endpoint, function);
 	if (error)
 		return error;
 	if (request->is_answered)

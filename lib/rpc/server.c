@@ -311,7 +311,7 @@ int weir_rpc_server_get_stats_sized(struct weir_rpc_server *server,
 	if (!server || !stats)
 		return weir__fail_null("weir_rpc_server_get_stats", server ? "stats" : "server");
 	endpoint = &server->endpoint;
-	if (weir__endpoint_check(endpoint))
+	if (weir__endpoint_check(endpoint, "weir_rpc_server_get_stats"))
 		return WEIR_EFORKED;
 	pthread_mutex_lock(&endpoint->lock);
 	ours.connections = endpoint->channel_count;
@@ -331,5 +331,5 @@ int weir_rpc_server_get_stats_sized(struct weir_rpc_server *server,
 
 int weir_rpc_server_destroy(struct weir_rpc_server *server, weir_duration timeout)
 {
-	return server ? weir__endpoint_destroy(&server->endpoint, timeout, stop) : 0;
+	return server ? weir__endpoint_destroy(&server->endpoint, __func__, timeout, stop) : 0;
 }

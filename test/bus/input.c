@@ -105,7 +105,7 @@ TEST(a_bad_subscription_gets_a_clear_error_and_leaves_no_trace)
 	assert_fails(subscribe(WEIR_BUS_TAGS("u", "")), -EINVAL, "tags[1] is empty");
 	assert_fails(subscribe(WEIR_BUS_TAGS("u", too_long)), -ENAMETOOLONG, "tags[1]");
 	assert_fails(subscribe(.tags = tags, .tag_count = 65537), -E2BIG, "65536 tags");
-	assert_fails(subscribe(WEIR_BUS_TAGS("u"), .name = too_long), -ENAMETOOLONG, "name");
+	assert_fails(subscribe(WEIR_BUS_TAGS("u"), .name = too_long), -EINVAL, "name");
 	assert_fails(subscribe(WEIR_BUS_TAGS("u"), .overflow = 3), -EINVAL, "overflow");
 	assert_fails(subscribe(WEIR_BUS_TAGS("u"), .reserved = 1), -EINVAL, "reserved");
 	assert_fails(weir_bus_subscribe(bus, &(struct weir_bus_subscription){WEIR_BUS_TAGS("u")}),
@@ -118,7 +118,7 @@ TEST(a_bad_subscription_gets_a_clear_error_and_leaves_no_trace)
 TEST(a_bad_config_or_a_null_argument_gets_a_clear_error)
 {
 	memset(too_long, 'x', sizeof(too_long) - 1);
-	assert_fails(create(.name = too_long), -ENAMETOOLONG, "name");
+	assert_fails(create(.name = too_long), -EINVAL, "name");
 	assert_fails(create(.workers = 1025), -EINVAL, "1024 workers");
 	assert_fails(create(.max_message_size = SIZE_MAX), -EINVAL, "max_message_size");
 	assert_fails(weir_bus_create(NULL, NULL), -EINVAL, "bus is NULL");

@@ -44,9 +44,10 @@ TEST(errors_go_out_as_strings_that_are_always_utf8)
 
 	start();
 	fd = raw_connect();
-	raw_send(fd, packed("[iiB[]]", 0, 1, LITERAL("caf\xc3\xa9\xff\0\xc3")));
+	raw_send(fd, packed("[iiB[]]", 0, 1, LITERAL("caf\xc3\xa9\xff\0\xf4\x90\xc3")));
 	assert_same_bytes(raw_receive(fd),
-			  packed("[iisn]", 1, 1, "unknown method: caf\xc3\xa9???"));
+			  packed("[iisn]", 1, 1,
+				 "unknown method: caf\xc3\xa9\ufffd\ufffd\ufffd\ufffd\ufffd"));
 	raw_send(fd, packed("[iis[s]]", 0, 2, "fail", "disk full"));
 	assert_same_bytes(raw_receive(fd), packed("[iisn]", 1, 2, "disk full"));
 	close(fd);
