@@ -13,7 +13,7 @@ if is_variable('weir_net')
   fuzzers += {'address': [files(root / 'lib/net/address.c'), []]}
 endif
 if is_variable('weir_rpc')
-  framing = []
+  framing = files(root / 'lib/base/utf8.c')
   foreach name : ['failure', 'format', 'framer', 'outgoing', 'token', 'unpack']
     framing += files(root / 'lib/rpc' / name + '.c')
   endforeach
