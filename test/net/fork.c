@@ -6,18 +6,6 @@
 
 #include "fixture.h"
 
-static void in_child(void (*body)(void))
-{
-	const pid_t child = fork();
-
-	if (child == 0) {
-		alarm(30);
-		body();
-		_exit(0);
-	}
-	await_child(child);
-}
-
 static void use_and_destroy(void)
 {
 	struct weir_lease lease;

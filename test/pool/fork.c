@@ -1,24 +1,8 @@
 /* Pools in a forked child. */
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "fixture.h"
-
-/* A failed assertion in the child is reported as the test's. */
-static void in_child(void (*body)(void))
-{
-	const pid_t child = fork();
-	int status;
-
-	if (child == 0) {
-		alarm(60);
-		body();
-		exit(EXIT_SUCCESS); /* NOLINT(concurrency-mt-unsafe): as a real child would */
-	}
-	if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
-		_exit(EXIT_FAILURE);
-}
 
 static void use_own_object(void)
 {

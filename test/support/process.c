@@ -8,6 +8,8 @@
 
 #include "support/test.h"
 
+#define CHILD_TIMEOUT_SECONDS 60
+
 struct census {
 	size_t threads;
 	size_t awake;
@@ -134,4 +136,19 @@ void await_child(pid_t child)
 	ck_assert_int_gt(child, 0);
 	ck_assert_int_eq(waitpid(child, &status, 0), child);
 	ck_assert_int_eq(status, 0);
+}
+
+void in_child(void (*body)(void))
+{
+	const pid_t child = fork();
+	int status;
+
+	if (child == 0) {
+		alarm(CHILD_TIMEOUT_SECONDS);
+		body();
+		exit(EXIT_SUCCESS); /* NOLINT(concurrency-mt-unsafe): as a real child would */
+	}
+	/* Check reports only the last failure, which should be the child's own. */
+	if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+		_exit(EXIT_FAILURE);
 }

@@ -20,5 +20,7 @@ void settle(void);
 
 /* Takes what fork() gave the parent, and fails the test unless the child exits with 0. */
 void await_child(pid_t child);
+/* Runs `body` in a forked child, which then exits normally, and awaits it. */
+void in_child(void (*body)(void));
 
 #endif
