@@ -28,6 +28,9 @@ meson.override_dependency('weir', weir_dep)
 pkgconfig.generate(weir, description: 'A generic object pool with lock-free claim and release')
 install_headers(pool_headers, subdir: 'weir')
 
+# The libraries above libweir. Each names the one that it stands on as its base.
+layers = {}
+
 openssl = dependency('openssl', version: '>= 3.0', required: get_option('net'))
 if openssl.found()
   subdir('net')
@@ -39,3 +42,20 @@ mpack = dependency('mpack', required: get_option('rpc').require(openssl.found())
 if mpack.found()
   subdir('rpc')
 endif
+
+# For the layer NAME, this defines the target weir_NAME and the dependency weir_NAME_dep.
+foreach name, layer : layers
+  base_dep = get_variable(layer['base'] + '_dep')
+  target = library('weir-' + name, layer['sources'],
+                   dependencies: [base_dep, layer.get('needs', [])], kwargs: library_defaults)
+  target_dep = declare_dependency(link_with: target, dependencies: base_dep)
+  set_variable('weir_' + name, target)
+  set_variable('weir_' + name + '_dep', target_dep)
+
+  meson.override_dependency('weir-' + name, target_dep)
+  pkgconfig.generate(target, requires: get_variable(layer['base']),
+                     description: layer['description'])
+  foreach header : layer['headers']
+    install_headers('../include/weir' / header, subdir: 'weir')
+  endforeach
+endforeach

@@ -14,10 +14,9 @@ beanstalk_sources = beanstalk_parser_sources + files(
   'worker.c',
 )
 
-weir_beanstalk = library('weir-beanstalk', beanstalk_sources, dependencies: weir_net_dep,
-                         kwargs: library_defaults)
-weir_beanstalk_dep = declare_dependency(link_with: weir_beanstalk, dependencies: weir_net_dep)
-meson.override_dependency('weir-beanstalk', weir_beanstalk_dep)
-pkgconfig.generate(weir_beanstalk, requires: weir_net,
-                   description: 'A pooled client for beanstalkd, blocking and asynchronous')
-install_headers('../../include/weir/beanstalk.h', subdir: 'weir')
+layers += {'beanstalk': {
+  'description': 'A pooled client for beanstalkd, blocking and asynchronous',
+  'sources': beanstalk_sources,
+  'headers': ['beanstalk.h'],
+  'base': 'weir_net',
+}}

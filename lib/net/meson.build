@@ -16,10 +16,10 @@ net_sources = files(
   'transport.c',
 )
 
-weir_net = library('weir-net', net_sources, dependencies: [weir_dep, openssl],
-                   kwargs: library_defaults)
-weir_net_dep = declare_dependency(link_with: weir_net, dependencies: weir_dep)
-meson.override_dependency('weir-net', weir_net_dep)
-pkgconfig.generate(weir_net, requires: weir,
-                   description: 'Pools of TCP, Unix and TLS connections for Weir')
-install_headers('../../include/weir/net.h', '../../include/weir/transport.h', subdir: 'weir')
+layers += {'net': {
+  'description': 'Pools of TCP, Unix and TLS connections for Weir',
+  'sources': net_sources,
+  'headers': ['net.h', 'transport.h'],
+  'base': 'weir',
+  'needs': openssl,
+}}

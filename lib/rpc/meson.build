@@ -23,10 +23,10 @@ rpc_sources = files(
   'unpack.c',
 )
 
-weir_rpc = library('weir-rpc', rpc_sources, dependencies: [weir_net_dep, mpack],
-                   kwargs: library_defaults)
-weir_rpc_dep = declare_dependency(link_with: weir_rpc, dependencies: weir_net_dep)
-meson.override_dependency('weir-rpc', weir_rpc_dep)
-pkgconfig.generate(weir_rpc, requires: weir_net,
-                   description: 'A MessagePack-RPC client and server on Weir')
-install_headers('../../include/weir/pack.h', '../../include/weir/rpc.h', subdir: 'weir')
+layers += {'rpc': {
+  'description': 'A MessagePack-RPC client and server on Weir',
+  'sources': rpc_sources,
+  'headers': ['pack.h', 'rpc.h'],
+  'base': 'weir_net',
+  'needs': mpack,
+}}

@@ -19,22 +19,19 @@ groups = [
   'waiting',
   'worker',
 ]
-if not is_sanitized
-  groups += 'fork'
-endif
 
-sources = ['daemon.c', 'fixture.c']
-foreach group : groups
-  sources += group + '.c'
-endforeach
-program = executable('test-beanstalk', sources, dependencies: net_test_support,
-                     objects: weir_beanstalk.extract_all_objects(recursive: true))
-foreach group : groups
-  test('beanstalk/' + group, program, args: group, suite: 'beanstalk', kwargs: test_defaults)
-endforeach
+test_parts += {'beanstalk': {
+  'groups': groups,
+  'once': ['fork'],
+  'helpers': files('daemon.c', 'fixture.c'),
+  'build': {
+    'dependencies': net_test_support,
+    'objects': weir_beanstalk.extract_all_objects(recursive: true),
+  },
+}}
 
 if is_variable('example_beanstalk')
-  test('beanstalk/example', find_program('python3'), args: files('test_example.py'),
+  test('beanstalk/example', python, args: files('test_example.py'),
        env: {'EXAMPLE': example_beanstalk.full_path()}, depends: example_beanstalk,
        suite: 'beanstalk', kwargs: test_defaults)
 endif

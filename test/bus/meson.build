@@ -1,22 +1,13 @@
 groups = [
   'closing', 'fairness', 'input', 'mailboxes', 'monitoring', 'routing', 'torture', 'unsubscribing',
 ]
-bus_objects = weir_bus.extract_all_objects(recursive: true)
 
-sources = ['fixture.c']
-foreach group : groups
-  sources += group + '.c'
-endforeach
-if not is_sanitized
-  sources += 'fork.c'
-endif
-program = executable('test-bus', sources, objects: bus_objects, dependencies: test_support)
-foreach group : groups
-  test('bus/' + group, program, args: group, suite: 'bus', kwargs: test_defaults)
-endforeach
-if not is_sanitized
-  test('bus/fork', program, args: 'fork', suite: ['bus', 'once'], kwargs: test_defaults)
-endif
+test_parts += {'bus': {
+  'groups': groups,
+  'once': ['fork'],
+  'helpers': files('fixture.c'),
+  'build': {'objects': weir_bus.extract_all_objects(recursive: true)},
+}}
 
 if is_variable('example_bus')
   test('bus/example', example_bus, suite: 'bus', kwargs: test_defaults)

@@ -71,7 +71,7 @@ planted = custom_target(
   input: weir_sources,
   output: outputs,
   depfile: 'variants.d',
-  command: [find_program('python3'), files('variants.py'), meson.project_source_root() / 'lib',
+  command: [python, files('variants.py'), meson.project_source_root() / 'lib',
             '@OUTDIR@', '@INPUT@'],
 )
 

@@ -22,16 +22,9 @@ groups = [
   'tls',
 ]
 
-sources = ['fixture.c']
-foreach group : groups
-  sources += group + '.c'
-endforeach
-program = executable('test-net', sources, dependencies: net_test_support)
-foreach group : groups
-  test('net/' + group, program, args: group, suite: 'net', kwargs: test_defaults)
-endforeach
-
-if not is_sanitized
-  program = executable('test-net-fork', 'fixture.c', 'fork.c', dependencies: net_test_support)
-  test('net/fork', program, suite: ['net', 'once'], kwargs: test_defaults)
-endif
+test_parts += {'net': {
+  'groups': groups,
+  'once': ['fork'],
+  'helpers': files('fixture.c'),
+  'build': {'dependencies': net_test_support},
+}}

@@ -1,4 +1,4 @@
-if  is_sanitized
+if is_sanitized
   subdir_done()
 endif
 

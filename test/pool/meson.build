@@ -19,21 +19,13 @@ groups = [
   'stats',
   'waiting',
 ]
-plain_groups = is_sanitized ? [] : ['fork', 'memory']
 
-sources = ['fixture.c']
-foreach group : groups + plain_groups
-  sources += group + '.c'
-endforeach
-program = executable('test-pool', sources, dependencies: test_support)
-
-# Without membarrier, every fence is a real one.
-foreach group : groups + plain_groups
-  suites = group in groups ? ['pool'] : ['pool', 'once']
-  test('pool/' + group, program, args: group, suite: suites, kwargs: test_defaults)
-  test('pool/' + group + ' without membarrier', program, args: group, suite: suites,
-       env: {'WEIR_MEMBARRIER': '0'}, kwargs: test_defaults)
-endforeach
+test_parts += {'pool': {
+  'groups': groups,
+  'once': ['fork', 'memory'],
+  'helpers': files('fixture.c'),
+  'environments': with_and_without_membarrier,
+}}
 
 if not is_sanitized and get_option('default_library') != 'static'
   plugin = shared_module('plugin', 'plugin.c', dependencies: weir_dep)

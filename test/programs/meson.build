@@ -1,5 +1,3 @@
-python = find_program('python3')
-
 if is_variable('weir_bench')
   scripted_bench = executable('scripted-bench', 'scripted.c', link_with: harness,
                               include_directories: bench_headers,

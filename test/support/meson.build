@@ -42,8 +42,3 @@ test_support = declare_dependency(
   include_directories: test_headers,
   dependencies: [check, weir_needs],
 )
-
-test_defaults = {'timeout': 300}
-
-# Sanitizers survive neither fork() among threads nor dlclose().
-is_sanitized = get_option('b_sanitize') != 'none'
