@@ -7,6 +7,7 @@ pool_sources = files(
   'config.c',
   'create.c',
   'events.c',
+  'fairness.c',
   'fast.c',
   'hold.c',
   'holders.c',

@@ -42,7 +42,8 @@ static _Atomic(struct waiter *) *link_after(struct queue *queue, struct waiter *
 	return previous ? &previous->next : &queue->first;
 }
 
-static int append(struct weir_pool *pool, uint64_t marks, int64_t now, struct place *place)
+static int append(struct weir_pool *pool, uint64_t marks, int64_t now, int64_t due_at,
+		  struct place *place)
 {
 	const size_t limit = pool->settings.config.max_waiting;
 	struct queue *queue = &pool->queue;
@@ -59,6 +60,7 @@ static int append(struct weir_pool *pool, uint64_t marks, int64_t now, struct pl
 	waiter->failures_seen = read_count(&pool->life.upkeep.pacing.failures);
 	waiter->previous = queue->last;
 	atomic_store_explicit(&waiter->since, now, memory_order_relaxed);
+	atomic_store_explicit(&waiter->due_at, due_at, memory_order_relaxed);
 	/* Release: a walker that reads this also sees the version raised when it last left. */
 	atomic_store_explicit(&waiter->next, NULL, memory_order_release);
 	atomic_fetch_add(&pool->attention, ATTENTION_WAITER);
@@ -68,12 +70,13 @@ static int append(struct weir_pool *pool, uint64_t marks, int64_t now, struct pl
 	return 0;
 }
 
-int weir__queue_join(struct weir_pool *pool, uint64_t marks, int64_t now, struct place *place)
+int weir__queue_join(struct weir_pool *pool, uint64_t marks, int64_t now, int64_t due_at,
+		     struct place *place)
 {
 	int error;
 
 	pthread_mutex_lock(&pool->queue.lock);
-	error = append(pool, marks, now, place);
+	error = append(pool, marks, now, due_at, place);
 	pthread_mutex_unlock(&pool->queue.lock);
 	return error;
 }

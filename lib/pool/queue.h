@@ -23,6 +23,7 @@ struct waiter {
 	_Atomic uint64_t state;
 	_Atomic(struct waiter *) next;
 	_Atomic int64_t since;
+	_Atomic int64_t due_at;
 	struct weir_parker parker;
 	struct waiter *previous;
 	uint64_t failures_seen;
@@ -53,7 +54,8 @@ static inline uint64_t waiter_state(const struct waiter *waiter)
 }
 
 /* These three take the queue's lock. They return -ESHUTDOWN, -EAGAIN or -ENOMEM with no message. */
-int weir__queue_join(struct weir_pool *pool, uint64_t marks, int64_t now, struct place *place);
+int weir__queue_join(struct weir_pool *pool, uint64_t marks, int64_t now, int64_t due_at,
+		     struct place *place);
 /* Waits again in the same place, after a grant that was no good. */
 int weir__queue_rejoin(struct weir_pool *pool, struct waiter *waiter, uint64_t marks);
 /* For a waiter that is no longer WAITING. */

@@ -12,11 +12,19 @@ struct frame {
 	const struct frame *outer;
 };
 
+/* The time as fairness.c last read it. */
+struct clock_reading {
+	int64_t now;
+	uint32_t tick; /* the low bits of the coarse clock */
+	uint32_t uses_left;
+};
+
 struct self {
 	/* Picks the thread's cache in each pool. Zero until its first claim, and after a fork. */
 	uint32_t number;
-	const struct frame *frames;
 	int id;
+	const struct frame *frames;
+	struct clock_reading reading;
 };
 
 extern WEIR_HIDDEN WEIR_THREAD_LOCAL struct self weir__self;

@@ -1,17 +1,15 @@
 /*
  * The fairness rule. While the first waiter is young, a release lists its slot
  * and wakes that waiter, so that a running thread can overtake it and keep the
- * object busy. Once it has waited FAIR_AFTER, releases hand over directly, in
+ * object busy. Once it is due (fairness.c), releases hand over directly, in
  * order of arrival. An async waiter is always handed its object, as it has no
  * thread to send.
  */
 #include "pool/supply.h"
 
-#include "base/clock.h"
+#include "pool/fairness.h"
 #include "pool/quota.h"
 #include "pool/upkeep.h"
-
-#define FAIR_AFTER WEIR_MILLISECOND
 
 bool weir__supply_shed_one(struct weir_pool *pool)
 {
@@ -44,11 +42,10 @@ void weir__supply_retire(struct slot *slot, enum weir_reason reason)
 
 static bool is_due(const struct place *place)
 {
-	const int64_t since = atomic_load_explicit(&place->waiter->since, memory_order_relaxed);
+	const int64_t due_at = atomic_load_explicit(&place->waiter->due_at, memory_order_relaxed);
 
 	/* A choosy waiter is not woken for what is idle, so it must be shown each release. */
-	return place->state & (WAITER_ASYNC | WAITER_CHOOSY) ||
-	       weir__clock_now() - since >= FAIR_AFTER;
+	return place->state & (WAITER_ASYNC | WAITER_CHOOSY) || weir__fairness_is_due(due_at);
 }
 
 static bool hand_over(struct slot *slot, bool at_once, const struct place *behind)

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "pool/claim.h"
 #include "pool/events.h"
+#include "pool/fairness.h"
 #include "pool/report.h"
 #include "pool/supply.h"
 #include "pool/upkeep.h"
@@ -54,7 +55,8 @@ int weir__claim_enqueue(struct claim *claim, uint64_t marks)
 	now = weir__clock_now();
 	if (now >= claim->deadline)
 		return -ETIMEDOUT;
-	error = weir__queue_join(pool, marks | choosy_mark(claim), now, &claim->place);
+	error = weir__queue_join(pool, marks | choosy_mark(claim), now,
+				 weir__fairness_due_at(pool, now, claim->deadline), &claim->place);
 	if (error)
 		return error;
 	claim->waiting_since = now;

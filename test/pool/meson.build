@@ -3,6 +3,7 @@ groups = [
   'claim',
   'expiry',
   'failure',
+  'fairness',
   'faults',
   'force',
   'guest',

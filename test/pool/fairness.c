@@ -1,0 +1,85 @@
+/* For how long a waiter may be overtaken. A signal holds it up, so that it never wins a race. */
+#include <sched.h>
+#include <signal.h>
+
+#include "fixture.h"
+
+static struct gate held_up;
+
+static void hold_up(int signal_number)
+{
+	(void)signal_number;
+	gate_pass(&held_up);
+}
+
+/* The waiter joins behind `ahead` claims, which then leave. */
+static void wait_behind(struct claimer *waiter, size_t ahead, weir_duration timeout)
+{
+	static struct weir_future *futures[1000];
+
+	for (size_t i = 0; i < ahead; i++)
+		assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &futures[i]));
+	claimer_start(waiter, timeout);
+	for (size_t i = 0; i < ahead; i++)
+		weir_future_free(futures[i]);
+	settle();
+	assert_ok(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = hold_up}, NULL));
+	gate_close(&held_up);
+	thread_signal(waiter->thread, SIGUSR1);
+	wait_until(held_up.waiting == 1);
+}
+
+static void overtake(struct weir_lease *lease)
+{
+	release(lease);
+	assert_ok(weir_claim(pool, NO_WAIT, lease));
+}
+
+static void assert_grace(size_t size, size_t ahead, weir_duration timeout, int64_t grace)
+{
+	struct claimer waiter = {0};
+	struct weir_lease leases[4];
+
+	open_pool(size);
+	claim_many(leases, size);
+	wait_behind(&waiter, ahead, timeout);
+	clock_advance((weir_duration){grace - 1});
+	for (int i = 0; i < 20; i++)
+		overtake(&leases[0]);
+	clock_advance(weir_ns(1));
+	release(&leases[0]);
+	assert_nothing_is_idle();
+	gate_open(&held_up);
+	claimer_finish_and_release(&waiter);
+	release_many(leases, size);
+	close_pool();
+}
+
+TEST_EACH(a_waiter_in_a_short_queue_is_overtaken_for_a_millisecond, 2)
+{
+	assert_grace(1, variant ? 10 : 0, FOR_EVER, WEIR_MILLISECOND);
+}
+
+TEST(a_waiter_in_a_long_queue_allows_a_tenth_of_a_millisecond_for_each_claim_ahead)
+{
+	assert_grace(1, 200, FOR_EVER, 20 * WEIR_MILLISECOND);
+}
+
+TEST(no_queue_is_so_long_that_a_waiter_is_overtaken_past_fifty_milliseconds)
+{
+	assert_grace(1, 1000, FOR_EVER, 50 * WEIR_MILLISECOND);
+}
+
+TEST(a_waiter_in_a_long_queue_is_not_overtaken_past_half_its_timeout)
+{
+	assert_grace(1, 200, weir_ms(10), 5 * WEIR_MILLISECOND);
+}
+
+TEST(a_long_queue_is_shared_among_the_objects_that_can_be_in_use_on_the_cores)
+{
+	cpu_set_t allowed;
+
+	assert_ok(sched_getaffinity(0, sizeof(allowed), &allowed));
+	assert_grace(4, 240, FOR_EVER,
+		     24 * WEIR_MILLISECOND / (CPU_COUNT(&allowed) < 4 ? CPU_COUNT(&allowed) : 4));
+}
