@@ -80,7 +80,7 @@ static void call_back(struct weir_future *future, int result)
 {
 	struct request *request = request_of(future);
 	struct weir_lease lease = {0};
-	struct frame frame;
+	struct weir_frame frame;
 
 	take_lease(request, &lease);
 	frame_enter(&frame, request->claim.pool);

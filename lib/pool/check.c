@@ -37,7 +37,7 @@ enum weir_reason weir__check_idle(struct slot *slot)
 {
 	const struct weir_slot_info info = slot_info(&(struct grip){.slot = slot}, NULL);
 	enum weir_reason reason;
-	struct frame frame;
+	struct weir_frame frame;
 
 	frame_enter(&frame, slot->pool);
 	reason = check_health(&slot->pool->settings, &info);

@@ -52,7 +52,7 @@ WEIR_INLINE bool check_for_claim(const struct weir_pool *pool, const struct weir
 				 enum weir_reason *reason)
 {
 	const struct weir_pool_config *config = &pool->settings.config;
-	struct frame frame;
+	struct weir_frame frame;
 	bool is_good;
 
 	frame_enter(&frame, pool);

@@ -97,7 +97,7 @@ void weir__hold_revoke(struct slot *slot)
 {
 	const struct weir_pool_config *config = &slot->pool->settings.config;
 	struct weir_holder holder;
-	struct frame frame;
+	struct weir_frame frame;
 
 	weir__upkeep_write_off(slot);
 	if (weir__holder_read(slot, &holder))

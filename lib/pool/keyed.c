@@ -26,7 +26,7 @@ WEIR_ON_FORK(forget_lock)
 static int allocate_for_key(void *context, void **object)
 {
 	const struct key *key =
-		container_of(pool_share(weir__self.frames->pool), struct key, share);
+		container_of(pool_share(weir__self.frames.innermost->owner), struct key, share);
 	const struct weir_key view = key_view(key);
 
 	return key->keyed->config.allocate(context, &view, object);

@@ -146,8 +146,10 @@ static bool is_in_callback(struct weir_keyed *keyed)
 {
 	bool is_making = false;
 
-	for (const struct frame *frame = weir__self.frames; frame; frame = frame->outer)
-		if (pool_share(frame->pool) && pool_share(frame->pool)->quota == &keyed->life.quota)
+	for (const struct weir_frame *frame = weir__self.frames.innermost; frame;
+	     frame = frame->outer)
+		if (pool_share(frame->owner) &&
+		    pool_share(frame->owner)->quota == &keyed->life.quota)
 			return true;
 	keyed_lock(keyed);
 	for (struct key *key = TAILQ_FIRST(&keyed->life.unmade); key; key = TAILQ_NEXT(key, link))

@@ -145,7 +145,7 @@ void weir__listeners_call(struct weir_pool *pool, const struct weir_event *event
 {
 	struct events *events = &pool->life.events;
 	const struct listener *listener;
-	struct frame frame;
+	struct weir_frame frame;
 
 	frame_enter(&frame, pool);
 	pthread_mutex_lock(&events->lock);

@@ -14,7 +14,7 @@ struct posting {
 static void run_posting(struct weir_task *task)
 {
 	struct posting *posting = container_of(task, struct posting, task);
-	struct frame frame;
+	struct weir_frame frame;
 
 	frame_enter(&frame, posting->pool);
 	posting->function(posting->user);

@@ -4,13 +4,7 @@
 
 #include <weir/pool.h>
 
-#include "base/internal.h"
-
-/* Marks a user's callback in progress, from which a shutdown must not wait. */
-struct frame {
-	const struct weir_pool *pool;
-	const struct frame *outer;
-};
+#include "base/frame.h"
 
 /* The time as fairness.c last read it. */
 struct clock_reading {
@@ -23,7 +17,7 @@ struct self {
 	/* Picks the thread's cache in each pool. Zero until its first claim, and after a fork. */
 	uint32_t number;
 	int id;
-	const struct frame *frames;
+	struct weir_frames frames; /* their owners are pools */
 	struct clock_reading reading;
 };
 
@@ -35,24 +29,19 @@ bool weir__self_enrol(void);
 /* The kernel's id of this thread. */
 int weir__self_id(void);
 
-static inline void frame_enter(struct frame *frame, const struct weir_pool *pool)
+static inline void frame_enter(struct weir_frame *frame, const struct weir_pool *pool)
 {
-	*frame = (struct frame){.pool = pool, .outer = weir__self.frames};
-	weir__self.frames = frame;
+	weir__frame_enter(&weir__self.frames, frame, pool);
 }
 
-static inline void frame_leave(const struct frame *frame)
+static inline void frame_leave(const struct weir_frame *frame)
 {
-	weir__self.frames = frame->outer;
+	weir__frame_leave(&weir__self.frames, frame);
 }
 
 static inline bool frame_is_inside(const struct weir_pool *pool)
 {
-	const struct frame *frame = weir__self.frames;
-
-	while (frame && frame->pool != pool)
-		frame = frame->outer;
-	return frame != NULL;
+	return weir__frames_include(&weir__self.frames, pool);
 }
 
 #endif

@@ -18,7 +18,7 @@
 static void interrupt_allocations(struct weir_task *task)
 {
 	struct weir_pool *pool = container_of(task, struct weir_pool, life.interruption);
-	struct frame frame;
+	struct weir_frame frame;
 
 	frame_enter(&frame, pool);
 	pool->settings.config.interrupt_allocations(pool->settings.config.context);

@@ -8,7 +8,7 @@
 #include "pool/self.h"
 
 struct call {
-	struct frame frame;
+	struct weir_frame frame;
 	struct weir_error_scope scope;
 };
 
@@ -84,7 +84,7 @@ int weir__source_reset(const struct weir_pool *pool, void *object, struct weir_e
 void weir__source_unmake(struct slot *slot)
 {
 	const struct weir_pool_config *config = &slot->pool->settings.config;
-	struct frame frame;
+	struct weir_frame frame;
 
 	if (slot->pool->settings.is_fixed || !slot->object)
 		return;

@@ -31,7 +31,7 @@ static void examine(struct slot *slot, uint64_t pinned, bool is_late)
 {
 	const struct weir_pool_config *config = &slot->pool->settings.config;
 	struct weir_holder holder;
-	struct frame frame;
+	struct weir_frame frame;
 
 	frame_enter(&frame, slot->pool);
 	if (weir__holder_read(slot, &holder) &&
