@@ -200,10 +200,7 @@ static int send_all_that_fits(struct wire *wire)
 		const ssize_t size = send_output(wire);
 
 		if (size < 0) {
-			/*
-			 * A layer such as TLS may have passed on bytes that it has not owned up to.
-			 */
-			if (wire->conn->top != &wire->conn->socket)
+			if (weir__conn_has_layers(wire->conn))
 				wire->exposed = output_end(wire);
 			wire->send_is_blocked = size == WEIR_WANT_WRITE;
 			return weir__is_want(size) ? 0 : (int)size;

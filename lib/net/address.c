@@ -240,6 +240,14 @@ int weir__address_parse_list(struct weir_address_list **list, const char *text,
 	return error;
 }
 
+bool weir__address_list_has_tls(const struct weir_address_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i].scheme == WEIR_SCHEME_TLS)
+			return true;
+	return false;
+}
+
 int weir__address_parse_ip(struct weir_address *address, const char *text)
 {
 	char copy[WEIR_MAX_HOST + 1];

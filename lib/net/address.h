@@ -34,15 +34,17 @@ struct weir_address_list {
 };
 
 /* Parses one or more addresses, separated by commas. The caller frees the list. */
-WEIR_PRIVATE int weir__address_parse_list(struct weir_address_list **list, const char *text,
-					  enum weir_address_use use);
+int weir__address_parse_list(struct weir_address_list **list, const char *text,
+			     enum weir_address_use use);
+
+bool weir__address_list_has_tls(const struct weir_address_list *list);
 
 /* The clean form, which parses to the same address. */
 struct weir_address_text {
 	char text[WEIR_ADDRESS_CAPACITY];
 };
 
-WEIR_PRIVATE struct weir_address_text weir__address_text(const struct weir_address *address);
+struct weir_address_text weir__address_text(const struct weir_address *address);
 
 /* Parses an IP address that has no port, with or without brackets. */
 int weir__address_parse_ip(struct weir_address *address, const char *text);

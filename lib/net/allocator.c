@@ -104,14 +104,14 @@ static bool accepts(void *context, const struct weir_slot_info *slot)
 static int refresh(struct allocator *allocator, struct weir_conn *conn)
 {
 	const struct weir_pool_config *user = &allocator->user;
-	struct weir_watch watch;
+	struct weir_stoppable attempt;
 	void *object = conn;
 	int error;
 
 	weir__conn_limit(conn, weir__after(weir__clock_now(), allocator->dialer.connect_timeout));
-	weir__watch_begin(&watch, &allocator->dialer, conn);
+	weir__stopper_add(&allocator->dialer.stopper, &attempt, conn);
 	error = user->reallocate(user->context, &object);
-	weir__watch_end(&watch);
+	weir__stopper_remove(&attempt);
 	if (!error && object != conn)
 		return weir_fail(-EINVAL, "reallocate cannot put another object in the place of "
 					  "a connection");

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/frame.h"
 #include "base/sized.h"
 #include "net/socket.h"
 
@@ -48,11 +49,6 @@ int weir__conn_wrap(struct weir_conn **conn, int fd, const char *address)
 	return 0;
 }
 
-static bool is_inherited(const struct weir_conn *conn)
-{
-	return conn->forks != weir__fork_count();
-}
-
 static void destroy(struct weir_conn *conn, bool is_ours)
 {
 	struct weir_error_scope scope;
@@ -71,7 +67,7 @@ static void destroy(struct weir_conn *conn, bool is_ours)
 
 void weir__conn_close(struct weir_conn *conn)
 {
-	destroy(conn, !is_inherited(conn));
+	destroy(conn, !weir__is_inherited(conn->forks));
 }
 
 void weir__conn_abandon(struct weir_conn *conn)
@@ -83,7 +79,7 @@ void weir__conn_interrupt(struct weir_conn *conn, int code)
 {
 	/* The system call orders this store before the wake-up that it causes. */
 	atomic_store_explicit(&conn->interruption, code, memory_order_relaxed);
-	if (!is_inherited(conn))
+	if (!weir__is_inherited(conn->forks))
 		shutdown(conn->fd, SHUT_RDWR);
 }
 
@@ -114,20 +110,21 @@ int weir_conn_push_layer_sized(struct weir_conn *conn, const struct weir_layer *
 
 static bool hook_keeps(struct weir_conn *conn, int code)
 {
-	static _Thread_local bool is_in_hook;
+	static WEIR_THREAD_LOCAL struct weir_frames hooks;
 	struct weir_error_scope scope;
 	const char *message = weir_error_message();
+	struct weir_frame frame;
 	bool keeps;
 
 	/* A hook whose own I/O fails would otherwise call itself without end. */
-	if (is_in_hook)
+	if (hooks.innermost)
 		return false;
 	/* The hook reads the failure from a copy, so that nothing it does can replace it. */
 	weir__error_scope_enter(&scope);
 	weir_fail(code, "%s", message);
-	is_in_hook = true;
+	weir__frame_enter(&hooks, &frame, conn);
 	keeps = conn->on_io_error(conn->context, conn, code);
-	is_in_hook = false;
+	weir__frame_leave(&hooks, &frame);
 	weir__error_scope_leave(&scope, 0);
 	return keeps;
 }
@@ -155,7 +152,7 @@ int weir__conn_fail(struct weir_conn *conn, enum weir_direction direction, int c
 int weir__conn_begin_io(struct weir_conn *conn, enum weir_direction direction)
 {
 	set_unfinished(conn, true);
-	if (unlikely(is_inherited(conn)))
+	if (weir__is_inherited(conn->forks))
 		return weir__conn_fail(conn, direction, WEIR_EFORKED,
 				       "the connection is the parent process's");
 	if (unlikely(interruption_of(conn)))
@@ -206,7 +203,7 @@ ssize_t weir_conn_try_sendv(struct weir_conn *conn, const struct iovec *parts, s
 	if (sent == 0)
 		sent = weir_fail(-EIO, "a layer took no bytes, and named nothing to wait for");
 	weir__error_scope_leave(&scope, failure_in(sent));
-	conn->half_sent = weir__is_want(sent) && conn->top != &conn->socket;
+	conn->half_sent = weir__is_want(sent) && weir__conn_has_layers(conn);
 	if (failure_in(sent))
 		return weir__conn_fail(conn, WEIR_SENDING, (int)sent, scope.caught.message);
 	return sent;
@@ -281,7 +278,7 @@ ssize_t weir_conn_try_recv(struct weir_conn *conn, void *data, size_t capacity)
 bool weir_conn_has_input(struct weir_conn *conn)
 {
 	/* A thread that the child lacks may have held a layer's lock. */
-	if (is_inherited(conn))
+	if (weir__is_inherited(conn->forks))
 		return false;
 	return conn->input.bytes || (!conn->starved && weir__transport_has_input(conn->top));
 }

@@ -52,14 +52,8 @@ struct weir_conn {
 	char address[];
 };
 
-/* Makes a connection of a socket, which it owns from now on, even if this fails. */
-WEIR_PRIVATE int weir__conn_wrap(struct weir_conn **conn, int fd, const char *address);
-
 /* Says goodbye if it is sound, closes it and frees it. Never waits. A forked child abandons it. */
 WEIR_PRIVATE void weir__conn_close(struct weir_conn *conn);
-
-/* Frees a forked child's copy, and leaves the parent's connection as it is. */
-WEIR_PRIVATE void weir__conn_abandon(struct weir_conn *conn);
 
 /* Wakes whoever waits on it, and fails all I/O from now on with `code`. The descriptor stays. */
 WEIR_PRIVATE void weir__conn_interrupt(struct weir_conn *conn, int code);
@@ -76,12 +70,24 @@ static inline int weir__conn_socket(const struct weir_conn *conn)
 	return conn->fd;
 }
 
+/* A layer, such as TLS, may have passed bytes on although the send wanted to wait. */
+static inline bool weir__conn_has_layers(const struct weir_conn *conn)
+{
+	return conn->top != &conn->socket;
+}
+
 /* The rest is for lib/net alone. */
 
 enum weir_direction {
 	WEIR_RECEIVING,
 	WEIR_SENDING,
 };
+
+/* Makes a connection of a socket, which it owns from now on, even if this fails. */
+int weir__conn_wrap(struct weir_conn **conn, int fd, const char *address);
+
+/* Frees a forked child's copy, and leaves the parent's connection as it is. */
+void weir__conn_abandon(struct weir_conn *conn);
 
 /* Sets a deadline that weir_conn_set_deadline() cannot put off. */
 static inline void weir__conn_limit(struct weir_conn *conn, int64_t deadline)

@@ -1,4 +1,4 @@
-/* Prepares a socket before it connects, and greets the peer afterwards. */
+/* Applies a weir_net_config to one connection: its socket, its TLS and the user's callbacks. */
 #include "net/dialer.h"
 
 #include <errno.h>
@@ -7,57 +7,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/fork.h"
 #include "net/socket.h"
 #include "net/tls_client.h"
 
 #define DEFAULT_CONNECT_TIMEOUT (10 * WEIR_SECOND)
-
-/*
- * Stopping shuts the watched sockets down. An eventfd would cost each pool a
- * descriptor, and let a forked child stop its parent's connects.
- */
-static struct watches {
-	pthread_mutex_t lock;
-	LIST_HEAD(, weir_watch) all;
-} watches = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static void forget_watches(void)
-{
-	watches = (struct watches){.lock = PTHREAD_MUTEX_INITIALIZER};
-}
-
-WEIR_ON_FORK(forget_watches)
-
-void weir__watch_begin(struct weir_watch *watch, const struct weir_dialer *dialer,
-		       struct weir_conn *conn)
-{
-	watch->dialer = dialer;
-	watch->conn = conn;
-	pthread_mutex_lock(&watches.lock);
-	LIST_INSERT_HEAD(&watches.all, watch, link);
-	if (atomic_load_explicit(&dialer->stopped, memory_order_relaxed))
-		weir__conn_interrupt(conn, -ESHUTDOWN);
-	pthread_mutex_unlock(&watches.lock);
-}
-
-void weir__watch_end(struct weir_watch *watch)
-{
-	pthread_mutex_lock(&watches.lock);
-	LIST_REMOVE(watch, link);
-	pthread_mutex_unlock(&watches.lock);
-	watch->conn = NULL;
-}
-
-void weir__dialer_stop(struct weir_dialer *dialer)
-{
-	pthread_mutex_lock(&watches.lock);
-	atomic_store_explicit(&dialer->stopped, true, memory_order_relaxed);
-	for (struct weir_watch *one = LIST_FIRST(&watches.all); one; one = LIST_NEXT(one, link))
-		if (one->dialer == dialer)
-			weir__conn_interrupt(one->conn, -ESHUTDOWN);
-	pthread_mutex_unlock(&watches.lock);
-}
 
 static int set_local_address(struct weir_dialer *dialer, const char *text)
 {
@@ -73,12 +26,8 @@ static bool needs_tls(const struct weir_dialer *dialer)
 {
 	const struct weir_net_config *config = &dialer->config;
 
-	if (!dialer->addresses || config->ca_file || config->cert_file || config->key_file)
-		return true;
-	for (size_t i = 0; i < dialer->addresses->count; i++)
-		if (dialer->addresses->items[i].scheme == WEIR_SCHEME_TLS)
-			return true;
-	return false;
+	return !dialer->addresses || weir__address_list_has_tls(dialer->addresses) ||
+	       config->ca_file || config->cert_file || config->key_file;
 }
 
 int weir__dialer_init(struct weir_dialer *dialer, const struct weir_net_config *config,
@@ -111,11 +60,30 @@ void weir__dialer_finish(struct weir_dialer *dialer)
 	free(dialer->addresses);
 }
 
+void weir__dialer_stop(struct weir_dialer *dialer)
+{
+	weir__stopper_stop(&dialer->stopper);
+}
+
 /* Leaves the scope of a user's callback, and makes its failure this thread's. */
 static int leave_callback(struct weir_error_scope *scope, int result, const char *name)
 {
 	weir__error_scope_leave(scope, result);
 	return result ? weir_fail(result, "%s failed: %s", name, scope->caught.message) : 0;
+}
+
+int weir__dialer_choose(const struct weir_dialer *dialer, struct weir_address_list **list)
+{
+	char text[WEIR_MAX_ADDRESS_LIST + 1];
+	struct weir_error_scope scope;
+	int error;
+
+	text[0] = '\0';
+	weir__error_scope_enter(&scope);
+	error = dialer->config.choose_address(dialer->context, text, sizeof(text));
+	if (!error)
+		error = weir__address_parse_list(list, text, WEIR_TO_CONNECT);
+	return leave_callback(&scope, error, "choose_address");
 }
 
 static int bind_local(int fd, int family, const struct sockaddr_storage *local)

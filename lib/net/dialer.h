@@ -2,10 +2,8 @@
 #ifndef WEIR_NET_DIALER_H
 #define WEIR_NET_DIALER_H
 
-#include <sys/queue.h>
-
-#include "net/conn.h"
 #include "net/resolve.h"
+#include "net/stopper.h"
 
 struct weir_dialer {
 	struct weir_net_config config; /* for its callbacks and flags: its strings are not ours */
@@ -14,8 +12,8 @@ struct weir_dialer {
 	struct sockaddr_storage local;	     /* AF_UNSPEC if there is none */
 	struct weir_tls_client *tls;
 	int64_t connect_timeout;
-	atomic_size_t turn;
-	atomic_bool stopped;
+	atomic_size_t rotation; /* how many connects have begun, with `rotate` */
+	struct weir_stopper stopper;
 };
 
 /* Checks the config, and loads its files. `context` is for its callbacks. */
@@ -25,19 +23,16 @@ WEIR_PRIVATE int weir__dialer_init(struct weir_dialer *dialer, const struct weir
 /* After the last of its connections. */
 WEIR_PRIVATE void weir__dialer_finish(struct weir_dialer *dialer);
 
-/* Interrupts every watched connection, now and from now on. */
+/* Interrupts every connect, now and from now on. */
 WEIR_PRIVATE void weir__dialer_stop(struct weir_dialer *dialer);
 
-/* A connection that is being made or refreshed, and that stopping its dialer interrupts. */
-struct weir_watch {
-	LIST_ENTRY(weir_watch) link;
-	const struct weir_dialer *dialer;
-	struct weir_conn *conn;
-};
+/* Makes one connection, to whichever address works first. In race.c. */
+WEIR_PRIVATE int weir__dial(struct weir_dialer *dialer, struct weir_conn **conn);
 
-void weir__watch_begin(struct weir_watch *watch, const struct weir_dialer *dialer,
-		       struct weir_conn *conn);
-void weir__watch_end(struct weir_watch *watch);
+/* The rest are the steps of that. */
+
+/* Asks choose_address. The caller frees the list. */
+int weir__dialer_choose(const struct weir_dialer *dialer, struct weir_address_list **list);
 
 /* Makes a connection whose socket is ready for connect(). */
 int weir__dialer_open(const struct weir_dialer *dialer, const struct weir_address *address,
@@ -46,8 +41,5 @@ int weir__dialer_open(const struct weir_dialer *dialer, const struct weir_addres
 /* Takes a connected socket through before_tls, TLS and on_connect. */
 int weir__dialer_greet(const struct weir_dialer *dialer, const struct weir_address *address,
 		       struct weir_conn *conn, int64_t deadline);
-
-/* Makes one connection, to whichever address works first. In race.c. */
-WEIR_PRIVATE int weir__dial(struct weir_dialer *dialer, struct weir_conn **conn);
 
 #endif

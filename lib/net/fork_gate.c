@@ -3,7 +3,8 @@
 
 #include <openssl/err.h>
 #include <pthread.h>
-#include <stdbool.h>
+
+#include "base/internal.h"
 
 static struct fork_gate {
 	pthread_mutex_t lock; /* held across the fork */
@@ -12,8 +13,8 @@ static struct fork_gate {
 	size_t forkers;
 } gate = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 
-static _Thread_local unsigned holds;
-static _Thread_local bool is_enrolled;
+static WEIR_THREAD_LOCAL unsigned holds;
+static WEIR_THREAD_LOCAL bool is_enrolled;
 /* Made at load time, so that its destructor runs ahead of OpenSSL's own. */
 static pthread_key_t exit_key;
 static bool has_exit_key;

@@ -10,8 +10,9 @@ void weir__hold_forks(void);
 void weir__allow_forks(void);
 
 /*
- * It also takes one at a thread's first call, and at that thread's exit. This
- * puts both within a hold. Call it before any use of OpenSSL outside one.
+ * OpenSSL also takes such a lock at a thread's first call, and at that thread's
+ * exit. This puts both within a hold. Call it before any use of OpenSSL
+ * outside one.
  */
 void weir__enrol_thread(void);
 

@@ -146,7 +146,7 @@ static int tell_kernel(struct weir_loop *loop, int operation, struct weir_loop_w
 	struct epoll_event event = {.events = interest, .data = {.ptr = watch}};
 	const int fd = watch->fd;
 
-	/* Release: pairs with handle_events(). An exchange, to carry on the earlier ones. */
+	/* Release: pairs with handle_events(). An exchange keeps earlier releases in force. */
 	atomic_exchange_explicit(&watch->published, true, memory_order_release);
 	return epoll_ctl(loop->epoll_fd, operation, fd, &event);
 }

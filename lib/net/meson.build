@@ -4,15 +4,17 @@ net_sources = files(
   'conn.c',
   'dialer.c',
   'fork_gate.c',
-  'listener.c',
   'loop.c',
+  'ports.c',
   'race.c',
   'resolve.c',
   'socket.c',
+  'stopper.c',
   'timed.c',
   'tls.c',
   'tls_client.c',
   'tls_context.c',
+  'tls_server.c',
   'transport.c',
 )
 

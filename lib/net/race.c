@@ -18,9 +18,9 @@
 /* A Unix listener whose backlog is full gives nothing to poll for. */
 #define BACKLOG_RETRY (5 * WEIR_MILLISECOND)
 
-/* A connect in progress, unless watch.conn is NULL. */
+/* A connect in progress, unless attempt.conn is NULL. */
 struct lane {
-	struct weir_watch watch;
+	struct weir_stoppable attempt;
 	const struct weir_address *address;
 	struct sockaddr_storage peer;
 	bool must_retry;
@@ -29,7 +29,7 @@ struct lane {
 struct race {
 	struct weir_dialer *dialer;
 	const struct weir_address_list *list;
-	size_t turn;
+	size_t rotation;
 	int64_t deadline;
 	int64_t next_start;
 
@@ -66,9 +66,9 @@ static void note_failure(struct race *race, const struct weir_address *address,
 
 static struct weir_conn *vacate(struct race *race, struct lane *lane)
 {
-	struct weir_conn *conn = lane->watch.conn;
+	struct weir_conn *conn = lane->attempt.conn;
 
-	weir__watch_end(&lane->watch);
+	weir__stopper_remove(&lane->attempt);
 	race->running--;
 	return conn;
 }
@@ -93,7 +93,7 @@ static size_t candidates_left(const struct race *race)
 
 static void connect_lane(struct race *race, struct lane *lane)
 {
-	const int failed = connect(lane->watch.conn->fd, (const struct sockaddr *)&lane->peer,
+	const int failed = connect(lane->attempt.conn->fd, (const struct sockaddr *)&lane->peer,
 				   weir__sockaddr_length(&lane->peer));
 
 	lane->must_retry = failed && errno == EAGAIN && lane->peer.ss_family == AF_UNIX;
@@ -108,7 +108,7 @@ static void resolve_next(struct race *race)
 	int count;
 
 	race->address =
-		&race->list->items[(race->turn + race->addresses_begun++) % race->list->count];
+		&race->list->items[(race->rotation + race->addresses_begun++) % race->list->count];
 	count = weir__resolve(race->address, &resolver, race->peers, length_of(race->peers));
 	race->peers_begun = 0;
 	race->peer_count = count > 0 ? (size_t)count : 0;
@@ -135,8 +135,8 @@ static struct lane *take_lane(struct race *race)
 
 	do
 		lane = &race->lanes[race->next_lane++ % LANES];
-	while (lane->watch.conn && race->running < LANES);
-	if (lane->watch.conn)
+	while (lane->attempt.conn && race->running < LANES);
+	if (lane->attempt.conn)
 		time_out(race, lane);
 	return lane;
 }
@@ -151,7 +151,7 @@ static void start_lane(struct race *race, struct lane *lane)
 		note_failure(race, lane->address, &lane->peer, error);
 		return;
 	}
-	weir__watch_begin(&lane->watch, race->dialer, conn);
+	weir__stopper_add(&race->dialer->stopper, &lane->attempt, conn);
 	race->running++;
 	schedule_next_start(race);
 	connect_lane(race, lane);
@@ -159,7 +159,7 @@ static void start_lane(struct race *race, struct lane *lane)
 
 static void start_next_peer(struct race *race)
 {
-	const size_t first = race->turn / race->list->count;
+	const size_t first = race->rotation / race->list->count;
 	struct lane *lane = take_lane(race);
 
 	lane->address = race->address;
@@ -180,7 +180,7 @@ static bool met_itself(int fd, const struct sockaddr_storage *peer)
 
 static int check_connected(const struct lane *lane)
 {
-	const int fd = lane->watch.conn->fd;
+	const int fd = lane->attempt.conn->fd;
 	int number = 0;
 	socklen_t length = sizeof(number);
 
@@ -206,11 +206,11 @@ static struct weir_conn *finish_lane(struct race *race, struct lane *lane)
 	int error = check_connected(lane);
 
 	if (!error)
-		error = weir__dialer_greet(race->dialer, lane->address, lane->watch.conn,
+		error = weir__dialer_greet(race->dialer, lane->address, lane->attempt.conn,
 					   greeting_deadline(race));
 	if (!error)
 		return vacate(race, lane);
-	if (lane->watch.conn->must_redial) {
+	if (lane->attempt.conn->must_redial) {
 		weir__conn_close(vacate(race, lane));
 		start_lane(race, lane);
 	} else {
@@ -231,14 +231,14 @@ static struct weir_conn *advance(struct race *race)
 	for (size_t i = 0; i < LANES; i++) {
 		struct lane *lane = &race->lanes[(race->next_lane + i) % LANES];
 
-		if (lane->watch.conn && lane->must_retry)
+		if (lane->attempt.conn && lane->must_retry)
 			connect_lane(race, lane);
-		if (!lane->watch.conn)
+		if (!lane->attempt.conn)
 			continue;
 		if (lane->must_retry)
 			until = weir__earlier(until, weir__clock_now() + BACKLOG_RETRY);
-		polled[count] = (struct pollfd){.fd = lane->must_retry ? -1 : lane->watch.conn->fd,
-						.events = POLLOUT};
+		polled[count] = (struct pollfd){
+			.fd = lane->must_retry ? -1 : lane->attempt.conn->fd, .events = POLLOUT};
 		lanes[count++] = lane;
 	}
 	ready = count ? weir__poll(polled, count, until) : 0;
@@ -253,7 +253,7 @@ static struct weir_conn *advance(struct race *race)
 
 static bool is_stopped(const struct race *race)
 {
-	return atomic_load_explicit(&race->dialer->stopped, memory_order_relaxed);
+	return weir__stopper_has_stopped(&race->dialer->stopper);
 }
 
 static struct weir_conn *run(struct race *race)
@@ -287,12 +287,13 @@ static int dial_list(struct weir_dialer *dialer, const struct weir_address_list 
 	};
 
 	if (dialer->config.rotate)
-		race.turn = atomic_fetch_add_explicit(&dialer->turn, 1, memory_order_relaxed);
+		race.rotation =
+			atomic_fetch_add_explicit(&dialer->rotation, 1, memory_order_relaxed);
 	*conn = run(&race);
 	for (size_t i = 0; i < LANES; i++) {
-		if (race.lanes[i].watch.conn && *conn)
+		if (race.lanes[i].attempt.conn && *conn)
 			weir__conn_close(vacate(&race, &race.lanes[i]));
-		else if (race.lanes[i].watch.conn)
+		else if (race.lanes[i].attempt.conn)
 			time_out(&race, &race.lanes[i]);
 	}
 	if (*conn)
@@ -302,21 +303,6 @@ static int dial_list(struct weir_dialer *dialer, const struct weir_address_list 
 	return weir_fail(race.failures.cause, "cannot connect to %s", race.failures.message);
 }
 
-static int choose(const struct weir_dialer *dialer, struct weir_address_list **list)
-{
-	char text[WEIR_MAX_ADDRESS_LIST + 1];
-	struct weir_error_scope scope;
-	int error;
-
-	text[0] = '\0';
-	weir__error_scope_enter(&scope);
-	error = dialer->config.choose_address(dialer->context, text, sizeof(text));
-	if (!error)
-		error = weir__address_parse_list(list, text, WEIR_TO_CONNECT);
-	weir__error_scope_leave(&scope, error);
-	return error ? weir_fail(error, "choose_address failed: %s", scope.caught.message) : 0;
-}
-
 int weir__dial(struct weir_dialer *dialer, struct weir_conn **conn)
 {
 	struct weir_address_list *chosen = NULL;
@@ -324,7 +310,7 @@ int weir__dial(struct weir_dialer *dialer, struct weir_conn **conn)
 
 	if (dialer->addresses)
 		return dial_list(dialer, dialer->addresses, conn);
-	error = choose(dialer, &chosen);
+	error = weir__dialer_choose(dialer, &chosen);
 	if (chosen)
 		error = dial_list(dialer, chosen, conn);
 	free(chosen);

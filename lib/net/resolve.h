@@ -15,15 +15,14 @@ struct weir_resolver {
  * Writes 1 to `capacity` socket addresses and returns how many, or fails. Only
  * a name reaches the resolver, which may block; NULL means getaddrinfo().
  */
-WEIR_PRIVATE int weir__resolve(const struct weir_address *address,
-			       const struct weir_resolver *resolver, struct sockaddr_storage *found,
-			       size_t capacity);
+int weir__resolve(const struct weir_address *address, const struct weir_resolver *resolver,
+		  struct sockaddr_storage *found, size_t capacity);
 
 /* The length to pass to bind() or connect() with a resolved address. */
-WEIR_PRIVATE socklen_t weir__sockaddr_length(const struct sockaddr_storage *resolved);
+socklen_t weir__sockaddr_length(const struct sockaddr_storage *resolved);
 
 /* The numeric host and the port of an IPv4 or IPv6 socket address. False for any other. */
-WEIR_PRIVATE bool weir__sockaddr_to_address(const struct sockaddr_storage *resolved,
-					    struct weir_address *address);
+bool weir__sockaddr_to_address(const struct sockaddr_storage *resolved,
+			       struct weir_address *address);
 
 #endif

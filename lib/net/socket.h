@@ -13,16 +13,16 @@
 #define WEIR_DEFAULT_SILENCE_TIMEOUT WEIR_MINUTE
 
 /* Fails with -`number`, in the system's words after `what`, which may be NULL. */
-WEIR_PRIVATE int weir__fail_errno(int number, const char *what);
+int weir__fail_errno(int number, const char *what);
 
 /* A new stream socket, non-blocking and close-on-exec, or an error. */
-WEIR_PRIVATE int weir__socket_open(int family);
+int weir__socket_open(int family);
 
 /*
  * Sets no-delay on a TCP socket, and has a silent peer given up after
  * `silence_timeout` unless that is WEIR_NEVER. Accepted sockets inherit both.
  */
-WEIR_PRIVATE int weir__socket_tune(int fd, int64_t silence_timeout);
+int weir__socket_tune(int fd, int64_t silence_timeout);
 
 /* poll() until a deadline, through signals: how many are ready, 0 at the deadline, or an error. */
 WEIR_PRIVATE int weir__poll(struct pollfd *polled, size_t count, int64_t deadline);

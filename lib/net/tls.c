@@ -192,11 +192,17 @@ static ssize_t read_tls(void *context, struct weir_transport *below, void *data,
 static ssize_t write_record(struct tls *tls, const void *data, size_t length)
 {
 	ssize_t result = enter(tls);
+	/* A server's first send may carry out the handshake. */
+	const bool holds_forks = !tls->established;
 	size_t size;
 
+	if (holds_forks)
+		weir__hold_forks();
 	if (!result)
 		result = SSL_write_ex(tls->ssl, data, length, &size) ? (ssize_t)size
 								     : explain(tls, 0);
+	if (holds_forks)
+		weir__allow_forks();
 	leave(tls);
 	return result ? result : weir_fail(-EPIPE, "the peer closed the connection");
 }
@@ -212,6 +218,9 @@ static WEIR_NOINLINE ssize_t write_gathered(struct tls *tls, const struct iovec 
 		const size_t room = sizeof(record) - length;
 		const size_t size = parts[i].iov_len < room ? parts[i].iov_len : room;
 
+		/* The next send starts at that part, and refuses it. */
+		if (size && !parts[i].iov_base)
+			break;
 		if (size)
 			memcpy(record + length, parts[i].iov_base, size);
 		length += size;
@@ -316,16 +325,6 @@ int weir__tls_push(struct weir_conn *conn, SSL *ssl, struct weir_session_sink si
 	if (error)
 		free_tls(tls);
 	return error;
-}
-
-int weir__tls_accept(struct weir_conn *conn, SSL_CTX *context)
-{
-	SSL *ssl = SSL_new(context);
-
-	if (!ssl)
-		return weir__fail_openssl(WEIR_ETLS, "cannot set up TLS");
-	SSL_set_accept_state(ssl);
-	return weir__tls_push(conn, ssl, (struct weir_session_sink){0});
 }
 
 static int step_handshake(struct tls *tls)

@@ -7,17 +7,11 @@
 #include "net/conn.h"
 
 /*
- * Makes a wrapped socket the server's end of TLS. It does no I/O: the first
- * receives and sends carry out the handshake, and either may want either thing.
- */
-WEIR_PRIVATE int weir__tls_accept(struct weir_conn *conn, SSL_CTX *context);
-
-/*
  * Takes the handshake as far as it goes without waiting: 0 once it has ended,
  * a WANT code, or an error. It is 0 at once unless the top layer is TLS.
  * Afterwards, a send wants only to write.
  */
-WEIR_PRIVATE int weir__tls_handshake(struct weir_conn *conn);
+int weir__tls_handshake(struct weir_conn *conn);
 
 /* Hears of each session that could be resumed. The session stays the connection's. */
 struct weir_session_sink {
@@ -25,7 +19,7 @@ struct weir_session_sink {
 	void *context;
 };
 
-/* Pushes a layer for `ssl`, which it owns from now on, even if this fails. */
+/* Pushes a layer for `ssl`, which it owns from now on, even if this fails. Hold forks. */
 int weir__tls_push(struct weir_conn *conn, SSL *ssl, struct weir_session_sink sink);
 
 #endif

@@ -107,19 +107,11 @@ static bool offer_session(struct weir_tls_client *client, SSL *ssl, const char *
 
 static int make_context(struct weir_tls_client *client, const struct weir_net_config *config)
 {
-	const struct weir_tls_files files = {config->ca_file, config->cert_file, config->key_file};
-	int error;
+	const struct weir_tls_source source = {config->tls_context, config->ca_file,
+					       config->cert_file, config->key_file};
+	const int error = weir__tls_context_open(&client->context, TLS_client_method(), &source);
 
-	if (config->tls_context) {
-		if (files.ca_file || files.cert_file || files.key_file)
-			return weir_fail(-EINVAL, "tls_context takes the place of ca_file, "
-						  "cert_file and key_file: set one or the other");
-		SSL_CTX_up_ref(config->tls_context);
-		client->context = config->tls_context;
-		return 0;
-	}
-	error = weir__tls_context_create(&client->context, TLS_client_method(), &files);
-	if (!error && client->verifies && !files.ca_file &&
+	if (!error && client->verifies && !source.context && !source.ca_file &&
 	    SSL_CTX_set_default_verify_paths(client->context) != 1)
 		return weir__fail_openssl(WEIR_ETLS, "cannot load the system's certificates");
 	return error;
@@ -156,7 +148,7 @@ void weir__tls_client_free(struct weir_tls_client *client)
 	weir__hold_forks();
 	for (size_t i = 0; i < length_of(client->sessions); i++)
 		forget_session(&client->sessions[i]);
-	SSL_CTX_free(client->context);
+	weir__tls_context_close(client->context);
 	weir__allow_forks();
 	free(client);
 }

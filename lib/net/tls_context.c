@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "net/fork_gate.h"
 #include "net/socket.h"
 
 int weir__fail_openssl(int code, const char *what)
@@ -58,7 +59,7 @@ static int load_identity(SSL_CTX *context, const char *cert_file, const char *ke
 				 : "needs a password; load it into a tls_context");
 }
 
-static int load_files(SSL_CTX *context, const struct weir_tls_files *files)
+static int load_files(SSL_CTX *context, const struct weir_tls_source *files)
 {
 	SSL_CTX_set_default_passwd_cb(context, refuse_password);
 	if (files->ca_file && SSL_CTX_load_verify_file(context, files->ca_file) != 1)
@@ -69,8 +70,7 @@ static int load_files(SSL_CTX *context, const struct weir_tls_files *files)
 	return files->key_file ? weir_fail(-EINVAL, "key_file is set without cert_file") : 0;
 }
 
-int weir__tls_context_create(SSL_CTX **context, const SSL_METHOD *method,
-			     const struct weir_tls_files *files)
+static int create(SSL_CTX **context, const SSL_METHOD *method, const struct weir_tls_source *files)
 {
 	int error;
 
@@ -87,4 +87,26 @@ int weir__tls_context_create(SSL_CTX **context, const SSL_METHOD *method,
 		*context = NULL;
 	}
 	return error;
+}
+
+int weir__tls_context_open(SSL_CTX **context, const SSL_METHOD *method,
+			   const struct weir_tls_source *source)
+{
+	if (!source->context)
+		return create(context, method, source);
+	if (source->ca_file || source->cert_file || source->key_file)
+		return weir_fail(-EINVAL, "tls_context takes the place of ca_file, cert_file and "
+					  "key_file: set one or the other, and not both");
+	SSL_CTX_up_ref(source->context);
+	*context = source->context;
+	return 0;
+}
+
+void weir__tls_context_close(SSL_CTX *context)
+{
+	if (!context)
+		return;
+	weir__hold_forks();
+	SSL_CTX_free(context);
+	weir__allow_forks();
 }

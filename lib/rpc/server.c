@@ -7,7 +7,7 @@
 #include "base/sized.h"
 #include "base/threads.h"
 #include "base/timer.h"
-#include "net/listener.h"
+#include "net/ports.h"
 #include "net/socket.h"
 #include "rpc/channel.h"
 

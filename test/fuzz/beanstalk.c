@@ -1,7 +1,4 @@
-/*
- * Any bytes give the same answers and the same refusal, whole or in pieces; and reports are
- * sound.
- */
+/* Any bytes give the same answers and refusal, whole or in pieces; and reports are sound. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -51,10 +51,7 @@ TEST_EACH(a_mute_greeting_or_handshake_ends_at_connect_timeout, 2)
 	finish();
 }
 
-/*
- * A busy machine may cost it an attempt, but a mute address that took all the time would
- * cost all.
- */
+/* A busy machine may cost it one attempt. A mute address that took all the time would cost all. */
 TEST(an_address_that_accepts_and_stays_mute_leaves_time_for_the_next)
 {
 	struct server mute = {.serve = peer_ignore};

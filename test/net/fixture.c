@@ -13,6 +13,7 @@ struct weir_pool_config config = {.size = 1};
 struct weir_pool *pool;
 struct certificate authority, identity;
 atomic_size_t resolutions;
+struct gate peer_gate;
 
 int resolve_test_names(void *context, const char *host, struct sockaddr_storage *found,
 		       size_t capacity)
@@ -29,6 +30,18 @@ int resolve_test_names(void *context, const char *host, struct sockaddr_storage 
 			.sin_family = AF_INET,
 			.sin_addr.s_addr = htonl(INADDR_LOOPBACK + count - 1 - i)};
 	return (int)count;
+}
+
+void echo_late(struct peer *peer)
+{
+	gate_pass(&peer_gate);
+	peer_echo(peer);
+}
+
+void ignore_late(struct peer *peer)
+{
+	gate_pass(&peer_gate);
+	peer_ignore(peer);
 }
 
 void set_address(const char *format, ...)

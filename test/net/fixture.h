@@ -1,7 +1,4 @@
-/*
- * One server and one pool of connections to it. Each test has a process, and so a set, of
- * its own.
- */
+/* One server, and one pool of connections to it. Each test has its own. */
 #ifndef WEIR_TEST_NET_FIXTURE_H
 #define WEIR_TEST_NET_FIXTURE_H
 
@@ -36,6 +33,11 @@ void finish(void);
 int resolve_test_names(void *context, const char *host, struct sockaddr_storage *found,
 		       size_t capacity);
 extern atomic_size_t resolutions;
+
+/* Ways to serve that first pass this gate. */
+extern struct gate peer_gate;
+void echo_late(struct peer *peer);
+void ignore_late(struct peer *peer);
 
 /* Points `net` at an address of the test's making. */
 void set_address(const char *format, ...) WEIR_PRINTF(1, 2);

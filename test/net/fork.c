@@ -5,6 +5,7 @@
 #include <weir/transport.h>
 
 #include "fixture.h"
+#include "net/ports.h"
 
 static void use_and_destroy(void)
 {
@@ -143,6 +144,69 @@ TEST(a_callback_within_the_handshake_may_fork)
 	claim_and_echo();
 	finish();
 	SSL_CTX_free(net.tls_context);
+}
+
+static struct gate set_up_gate;
+
+/* OpenSSL calls this as it makes a context, or a connection. */
+static void delay_set_up(void *parent, void *data, CRYPTO_EX_DATA *all, int index, long number,
+			 void *pointer)
+{
+	(void)parent, (void)data, (void)all, (void)index, (void)number, (void)pointer;
+	gate_pass(&set_up_gate);
+}
+
+static void listen_and_accept(void *unused)
+{
+	const struct weir_listen_config over_tls = {.address = "tls://127.0.0.1:0",
+						    .silence_timeout = WEIR_MINUTE,
+						    .cert_file = identity.path};
+	struct weir_conn *conn = NULL;
+	struct weir_ports ports;
+
+	(void)unused;
+	assert_ok(weir__ports_open(&ports, &over_tls));
+	net.address = ports.address + strlen("tls://");
+	create_pool();
+	wait_until(weir__ports_accept(&ports, 0, &conn) == 0);
+	destroy_pool();
+	weir__conn_close(conn);
+	weir__ports_close(&ports);
+}
+
+static void fork_once(void *unused)
+{
+	(void)unused;
+	in_child(do_nothing);
+}
+
+static atomic_size_t forks_made;
+
+static void count_fork(void)
+{
+	forks_made++;
+}
+
+TEST_EACH(a_fork_waits_while_a_server_sets_up_its_context_or_a_connection, 2)
+{
+	struct thread *serving, *forking;
+
+	authority = certificate_make(NULL, NULL);
+	identity = certificate_make(&authority, "IP:127.0.0.1");
+	CRYPTO_get_ex_new_index(variant ? CRYPTO_EX_INDEX_SSL : CRYPTO_EX_INDEX_SSL_CTX, 0, NULL,
+				delay_set_up, NULL, NULL);
+	assert_ok(pthread_atfork(NULL, count_fork, NULL));
+	gate_close(&set_up_gate);
+	serving = thread_start(listen_and_accept, NULL);
+	wait_until(set_up_gate.waiting == 1);
+	forking = thread_start(fork_once, NULL);
+	settle();
+	ck_assert_uint_eq(forks_made, 0);
+	gate_open(&set_up_gate);
+	thread_join(forking);
+	thread_join(serving);
+	certificate_free(&identity);
+	certificate_free(&authority);
 }
 
 static atomic_size_t slow_writes;

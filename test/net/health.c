@@ -25,14 +25,6 @@ TEST_EACH(the_first_claim_after_a_restart_works_without_a_pause, SERVER_KINDS)
 	finish();
 }
 
-static struct gate reply_gate;
-
-static void echo_slowly(struct peer *peer)
-{
-	gate_pass(&reply_gate);
-	peer_echo(peer);
-}
-
 enum giving_up {
 	BY_TIMEOUT,
 	BEFORE_THE_REPLY,
@@ -49,8 +41,8 @@ TEST_EACH(nobody_reads_the_reply_that_another_gave_up_on, SERVER_KINDS *WAYS_TO_
 	struct weir_conn *conn;
 	char part[4];
 
-	gate_close(&reply_gate);
-	server.serve = echo_slowly;
+	gate_close(&peer_gate);
+	server.serve = echo_late;
 	start(variant % SERVER_KINDS);
 	conn = claim(&lease);
 	if (way == AFTER_TAKING_THE_DESCRIPTOR)
@@ -61,7 +53,7 @@ TEST_EACH(nobody_reads_the_reply_that_another_gave_up_on, SERVER_KINDS *WAYS_TO_
 		assert_fails(weir_conn_recv(conn, part, sizeof(part), BRIEFLY), -ETIMEDOUT,
 			     server.address);
 	if (way == HALFWAY || way == HALFWAY_THOUGH_DONE) {
-		gate_open(&reply_gate);
+		gate_open(&peer_gate);
 		assert_ok(weir_conn_recv_exact(conn, part, sizeof(part), HANG_GUARD));
 	}
 	if (way == BY_TIMEOUT || way == HALFWAY_THOUGH_DONE)
@@ -69,7 +61,7 @@ TEST_EACH(nobody_reads_the_reply_that_another_gave_up_on, SERVER_KINDS *WAYS_TO_
 	assert_ok(weir_release(&lease));
 	conn = claim(&lease);
 	ck_assert(!weir_conn_is_reused(conn));
-	gate_open(&reply_gate);
+	gate_open(&peer_gate);
 	echo(conn);
 	assert_ok(weir_release(&lease));
 	ck_assert_uint_eq(stats().retirements[WEIR_REASON_BROKEN], way == BY_TIMEOUT);
@@ -197,12 +189,6 @@ TEST_EACH(a_connection_that_passes_straight_to_a_waiter_is_probed_too, SERVER_KI
 	finish();
 }
 
-static void ignore_late(struct peer *peer)
-{
-	gate_pass(&reply_gate);
-	peer_ignore(peer);
-}
-
 TEST(a_record_that_is_half_sent_is_not_left_to_the_next_holder)
 {
 	static const char data[4096];
@@ -210,7 +196,7 @@ TEST(a_record_that_is_half_sent_is_not_left_to_the_next_holder)
 	struct weir_conn *conn;
 	ssize_t result;
 
-	gate_close(&reply_gate);
+	gate_close(&peer_gate);
 	server.serve = ignore_late;
 	start(SERVER_TLS);
 	conn = claim(&lease);
@@ -220,7 +206,7 @@ TEST(a_record_that_is_half_sent_is_not_left_to_the_next_holder)
 	ck_assert_int_eq(result, WEIR_WANT_WRITE);
 	weir_conn_done(conn);
 	assert_ok(weir_release(&lease));
-	gate_open(&reply_gate);
+	gate_open(&peer_gate);
 	ck_assert(!weir_conn_is_reused(claim(&lease)));
 	assert_ok(weir_release(&lease));
 	finish();

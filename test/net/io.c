@@ -227,26 +227,31 @@ TEST_EACH(a_poll_loop_moves_a_stream_without_ever_waiting_in_weir, SERVER_KINDS)
 	finish();
 }
 
-static struct gate reading_gate;
-
-static void read_late(struct peer *peer)
-{
-	gate_pass(&reading_gate);
-	peer_ignore(peer);
-}
-
 TEST_EACH(nothing_is_sent_behind_a_send_that_timed_out, SERVER_KINDS)
 {
 	struct weir_lease lease;
 
-	gate_close(&reading_gate);
-	server.serve = read_late;
+	gate_close(&peer_gate);
+	server.serve = ignore_late;
 	net.on_socket = shrink_send_buffer;
 	start(variant);
 	assert_fails(weir_conn_send_all(claim(&lease), sent, STREAM_SIZE, BRIEFLY), -ETIMEDOUT,
 		     "cannot send to");
-	gate_open(&reading_gate);
+	gate_open(&peer_gate);
 	assert_fails(weir_conn_send_all(lease.object, "x", 1, HANG_GUARD), -EPIPE, "earlier send");
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+TEST_EACH(a_null_part_behind_a_sound_one_is_refused, SERVER_KINDS)
+{
+	const struct iovec parts[] = {{sent, 3}, {NULL, 3}};
+	struct weir_lease lease;
+	int result;
+
+	start(variant);
+	result = weir_conn_sendv_all(claim(&lease), parts, length_of(parts), HANG_GUARD);
+	assert_fails(result, variant == SERVER_TLS ? -EINVAL : -EFAULT, "cannot send to");
 	assert_ok(weir_release(&lease));
 	finish();
 }

@@ -1,5 +1,5 @@
-/* Binds, listens and accepts, and sets up the server's end of TLS. */
-#include "net/listener.h"
+/* Binds, listens and accepts. */
+#include "net/ports.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -12,43 +12,16 @@
 #include "base/error.h"
 #include "net/resolve.h"
 #include "net/socket.h"
-#include "net/tls.h"
-#include "net/tls_context.h"
-
-static int make_tls_context(struct weir_ports *ports, const struct weir_listen_config *config)
-{
-	static const unsigned char session_context[] = "weir";
-	const struct weir_tls_files files = {config->ca_file, config->cert_file, config->key_file};
-	int error;
-
-	if (config->tls_context) {
-		if (files.ca_file || files.cert_file || files.key_file)
-			return weir_fail(-EINVAL, "set tls_context or the TLS files, and not both");
-		SSL_CTX_up_ref(config->tls_context);
-		ports->tls = config->tls_context;
-		return 0;
-	}
-	if (!files.cert_file)
-		return weir_fail(-EINVAL, "a tls:// address needs cert_file or tls_context");
-	error = weir__tls_context_create(&ports->tls, TLS_server_method(), &files);
-	if (error)
-		return error;
-	if (files.ca_file)
-		SSL_CTX_set_verify(ports->tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT,
-				   NULL);
-	/* Without one, OpenSSL fails every verified client that tries to resume. */
-	SSL_CTX_set_session_id_context(ports->tls, session_context, sizeof(session_context));
-	/* Tickets resume sessions at no cost in memory here. */
-	SSL_CTX_set_session_cache_mode(ports->tls, SSL_SESS_CACHE_OFF);
-	return 0;
-}
+#include "net/tls_server.h"
 
 static int set_up_tls(struct weir_ports *ports, const struct weir_address_list *list,
 		      const struct weir_listen_config *config)
 {
-	for (size_t i = 0; i < list->count; i++)
-		if (list->items[i].scheme == WEIR_SCHEME_TLS)
-			return make_tls_context(ports, config);
+	const struct weir_tls_source source = {config->tls_context, config->ca_file,
+					       config->cert_file, config->key_file};
+
+	if (weir__address_list_has_tls(list))
+		return weir__tls_server_open(&ports->tls, &source);
 	/* Serving in the clear is not what whoever set these had in mind. */
 	if (config->cert_file || config->key_file || config->ca_file || config->tls_context)
 		return weir_fail(-EINVAL, "TLS is configured, but no address starts with tls://");
@@ -238,7 +211,7 @@ int weir__ports_accept(const struct weir_ports *ports, size_t index, struct weir
 	error = weir__conn_wrap(conn, fd, weir__address_text(&address).text);
 	if (error || !port->uses_tls)
 		return error;
-	error = weir__tls_accept(*conn, ports->tls);
+	error = weir__tls_server_accept(ports->tls, *conn);
 	if (error)
 		weir__conn_close(*conn);
 	return error;
@@ -253,7 +226,7 @@ void weir__ports_stop(struct weir_ports *ports)
 void weir__ports_close(struct weir_ports *ports)
 {
 	weir__ports_stop(ports);
-	SSL_CTX_free(ports->tls);
+	weir__tls_context_close(ports->tls);
 	free(ports->address);
 	ports->tls = NULL;
 	ports->address = NULL;

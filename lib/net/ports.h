@@ -1,6 +1,6 @@
 /* Listening sockets, and the connections that they accept. */
-#ifndef WEIR_NET_LISTENER_H
-#define WEIR_NET_LISTENER_H
+#ifndef WEIR_NET_PORTS_H
+#define WEIR_NET_PORTS_H
 
 #include "net/conn.h"
 
