@@ -1,5 +1,4 @@
-/* The beanstalkd workloads. Each round has a new server on the second core, and clients on the
- * first. */
+/* The beanstalkd workloads: each round has a new server on core 1, and its clients on core 0. */
 #include <stdlib.h>
 #include <string.h>
 

@@ -47,7 +47,7 @@ struct weir_beanstalk;
 
 /** Zero is the default for every field, and a NULL config is all zero. */
 struct weir_beanstalk_config {
-	const char *name; /**< its pools are NAME-commands and NAME-reserves; "beanstalk" */
+	const char *name; /**< of NAME-commands and NAME-reserves; "beanstalk-1" and so on */
 	void *context;	  /**< for the callbacks in the weir_net_config */
 
 	size_t size;		  /**< connections for commands that are kept open; 1 */
@@ -321,11 +321,9 @@ enum weir_beanstalk_verdict {
 
 /** Zero is the default for every field but the handler. Several callbacks may run at once. */
 struct weir_beanstalk_worker_config {
-	/** Returns an enum weir_beanstalk_verdict. It may finish the job itself, but not free it.
-	 */
+	/** Returns an enum weir_beanstalk_verdict. It may finish the job, but not free it. */
 	int (*handler)(void *context, struct weir_beanstalk_job *job);
-	/** Hears each failure to reserve or to finish a job. weir_error_message() has the reason.
-	 */
+	/** Hears each failure to reserve or finish a job; weir_error_message() says why. */
 	void (*on_error)(void *context, int error);
 	void *context; /**< first argument of both */
 
@@ -363,7 +361,9 @@ weir_beanstalk_worker_start(struct weir_beanstalk_worker **worker, struct weir_b
 WEIR_API int weir_beanstalk_worker_stop(struct weir_beanstalk_worker *worker,
 					weir_duration timeout);
 
-/** Stops the worker and gives up the handle, whatever it returns. After -ETIMEDOUT, handlers go on.
+/**
+ * Stops the worker and gives up the handle, whatever it returns. After
+ * -ETIMEDOUT, handlers go on.
  */
 WEIR_API int weir_beanstalk_worker_destroy(struct weir_beanstalk_worker *worker,
 					   weir_duration timeout);

@@ -3,12 +3,15 @@
  * the command is written, so a cancellation that wins means that it never went
  * out. The exception is a reserve on a line of its own, which closing undoes.
  */
+#include "beanstalk/async.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/future.h"
 #include "beanstalk/job.h"
+#include "beanstalk/outcome.h"
 #include "beanstalk/pump.h"
 
 struct call {
@@ -28,8 +31,6 @@ struct call {
 	struct weir_beanstalk_command command;
 	const char *memory[];
 };
-
-WEIR_THREAD_LOCAL const struct client *weir__calling_back_for;
 
 static struct call *call_of(struct request *request)
 {
@@ -130,7 +131,7 @@ static bool take_reply(struct call *call, int result, struct weir_beanstalk_repl
 	return true;
 }
 
-/* Any other command is dropped when its turn comes. */
+/* Ends a reserve that is waiting. Any other command is dropped when its turn comes. */
 static void withdraw(struct weir_future *future)
 {
 	struct call *call = container_of(future, struct call, future);
@@ -144,11 +145,12 @@ static void call_back(struct weir_future *future, int result)
 	struct call *call = container_of(future, struct call, future);
 	struct line *line = call->line;
 	struct weir_beanstalk_reply reply;
+	struct weir_frame frame;
 
 	take_reply(call, result, &reply);
-	weir__calling_back_for = line->handle.client;
+	weir__frame_enter(&weir__client_callbacks, &frame, line->handle.client);
 	call->callback(call->user, &reply);
-	weir__calling_back_for = NULL;
+	weir__frame_leave(&weir__client_callbacks, &frame);
 	pthread_mutex_lock(&line->lock);
 	leave_backlog(&line->undelivered, call);
 	weir__line_settle(line);
@@ -185,7 +187,7 @@ static bool is_full(const struct line *line)
 
 	/* A callback does not wait for callbacks, as they may be waiting behind it. */
 	return is_at_limit(&line->unanswered, config) ||
-	       (is_at_limit(&line->undelivered, config) && !weir__calling_back_for);
+	       (is_at_limit(&line->undelivered, config) && !weir__client_callbacks.innermost);
 }
 
 /* Under the lock. */

@@ -1,16 +1,12 @@
-/*
- * Calls, batches and holds, for which the calling thread drives a line. A call is a batch of
- * one.
- */
+/* Batches, which the calling thread runs on one line after another. A call is a batch of one. */
+#include "beanstalk/blocking.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "beanstalk/line.h"
-#include "beanstalk/pump.h"
-#include "net/conn.h"
-#include "net/socket.h"
+#include "beanstalk/caller.h"
 
 /* How many of a batch's commands are on the wire's queues at once. */
 #define CHUNK 1024
@@ -19,9 +15,7 @@ struct batch {
 	const struct weir_beanstalk_command *commands;
 	struct weir_beanstalk_reply *replies;
 	size_t count;
-	weir_duration timeout;
-	int64_t deadline;
-	struct line *line; /* that it is driving */
+	struct caller caller;
 	struct blocking_request *requests;
 	size_t first_failure; /* `count` if there is none */
 	struct weir_error failure;
@@ -52,128 +46,15 @@ static void finish(struct request *request, struct weir_beanstalk_reply *reply)
 {
 	struct batch *batch = container_of(request, struct blocking_request, request)->batch;
 
-	weir__line_conclude(batch->line, request->command, reply);
+	weir__line_conclude(batch->caller.line, request->command, reply);
 	record(batch, (size_t)(request->command - batch->commands), reply);
 }
 
 static const struct request_kind blocking_kind = {.finish = finish};
 
-static int fail_late(const struct batch *batch)
-{
-	return weir_fail(-ETIMEDOUT, "timed out after %s", weir__span_text(batch->timeout.ns).text);
-}
-
-/* Waits for the line to have no driver, and becomes that. `first` is the command to come. */
-static int take_wheel(struct batch *batch, struct line *line,
-		      const struct weir_beanstalk_command *first)
-{
-	bool in_time = true;
-	int error;
-
-	pthread_mutex_lock(&line->lock);
-	while (!(error = weir__line_admit(line, first)) && line->driver != DRIVER_NONE && in_time)
-		in_time = weir__bell_wait_outside(&line->changed, &line->lock, batch->deadline);
-	if (!error && line->driver != DRIVER_NONE)
-		error = weir__fail_unsent(first, -ETIMEDOUT, "its connection stayed busy");
-	if (!error)
-		line->driver = DRIVER_CALLER;
-	pthread_mutex_unlock(&line->lock);
-	batch->line = line;
-	return error;
-}
-
-static void leave_wheel(struct line *line)
-{
-	weir__wire_detach(&line->wire);
-	pthread_mutex_lock(&line->lock);
-	line->driver = DRIVER_NONE;
-	if (STAILQ_EMPTY(&line->pump.incoming))
-		weir__bell_ring(&line->changed);
-	else
-		weir__pump_start(line);
-	weir__line_settle(line);
-	pthread_mutex_unlock(&line->lock);
-}
-
-/* Returns the cause of a failure, which is the allocator's if that is to blame. */
-static int connect_line(struct line *line, int64_t deadline)
-{
-	const weir_duration left = {deadline - weir__clock_now()};
-	struct weir_lease lease;
-	int error;
-
-	if (line->lease.object)
-		return weir__line_attach(line, SIZE_MAX);
-	error = weir_claim(line->handle.client->pools[line->pool], left, &lease);
-	if (error)
-		return weir__claim_cause(error);
-	pthread_mutex_lock(&line->lock);
-	line->lease = lease;
-	error = line->ended;
-	pthread_mutex_unlock(&line->lock);
-	return error ? weir__fail_ended(error) : weir__line_attach(line, SIZE_MAX);
-}
-
-/* Receives once the socket is ready for that, or for blocked output; or gives -ETIMEDOUT. */
-static int await_socket(struct wire *wire, int64_t until, int64_t now)
-{
-	struct pollfd polled = {.fd = weir__conn_socket(wire->conn), .events = POLLIN | POLLOUT};
-	int ready;
-
-	if (!weir__wire_wants_to_write(wire))
-		return weir__wire_receive(wire, (weir_duration){until > now ? until - now : 1});
-	ready = weir__poll(&polled, 1, until);
-	if (ready <= 0)
-		return ready ? ready : -ETIMEDOUT;
-	return weir__wire_receive(wire, (weir_duration){0});
-}
-
-/* It receives before it judges the time, as an answer that has come is better than none. */
-static int advance(struct batch *batch, struct wire *wire)
-{
-	const bool is_waiting = weir__wire_is_waiting(wire);
-	const int64_t patience = weir__wire_patience(wire);
-	const int64_t until = is_waiting ? patience : weir__earlier(patience, batch->deadline);
-	const int64_t start = weir__clock_now();
-	const int error = await_socket(wire, until, start);
-
-	/* The time that the server spends waiting for a job does not count. */
-	if (is_waiting)
-		batch->deadline = weir__after(batch->deadline, weir__clock_now() - start);
-	if (error == -ETIMEDOUT)
-		return until == patience ? weir__wire_fail_silent(wire) : fail_late(batch);
-	if (error || weir__wire_is_empty(wire))
-		return error;
-	if (weir__wire_is_waiting(wire) || weir__clock_now() < batch->deadline)
-		return weir__wire_send(wire);
-	if (weir__wire_is_busy(wire))
-		return fail_late(batch);
-	weir__wire_abort(wire, fail_late(batch));
-	return 0;
-}
-
-/* Ends every request on the wire. */
-static void drive(struct batch *batch)
-{
-	struct wire *wire = &batch->line->wire;
-	int error;
-
-	if (weir__clock_now() >= batch->deadline) {
-		weir__wire_abort(wire, fail_late(batch));
-		return;
-	}
-	error = wire->conn ? 0 : connect_line(batch->line, batch->deadline);
-	if (!error)
-		error = weir__wire_send(wire);
-	while (!error && !weir__wire_is_empty(wire))
-		error = advance(batch, wire);
-	if (error)
-		weir__line_fail(batch->line, error);
-}
-
 static void enqueue(struct batch *batch, size_t start, size_t end)
 {
-	struct line *line = batch->line;
+	struct line *line = batch->caller.line;
 
 	pthread_mutex_lock(&line->lock);
 	for (size_t i = start; i < end; i++) {
@@ -196,7 +77,7 @@ static void enqueue(struct batch *batch, size_t start, size_t end)
 static void run_on_line(struct batch *batch, struct line *line, size_t start, size_t end)
 {
 	for (; start < end; start++) {
-		const int error = take_wheel(batch, line, &batch->commands[start]);
+		const int error = weir__caller_start(&batch->caller, line, &batch->commands[start]);
 
 		if (!error)
 			break;
@@ -207,9 +88,9 @@ static void run_on_line(struct batch *batch, struct line *line, size_t start, si
 	for (; start < end; start += CHUNK) {
 		enqueue(batch, start, end - start < CHUNK ? end : start + CHUNK);
 		if (!weir__wire_is_empty(&line->wire))
-			drive(batch);
+			weir__caller_drive(&batch->caller);
 	}
-	leave_wheel(line);
+	weir__caller_stop(&batch->caller);
 }
 
 static void run_on_new_line(struct batch *batch, struct client *client, size_t start, size_t end)
@@ -263,7 +144,7 @@ static int check(const struct batch *batch, const struct weir_beanstalk *handle,
 	if (!error && batch->count && !batch->commands)
 		error = weir__fail_null(function, "command");
 	if (!error)
-		error = weir__check_timeout(batch->timeout, function);
+		error = weir__check_timeout(batch->caller.timeout, function);
 	if (error) {
 		fail_all(batch->replies, batch->count, error);
 		return error;
@@ -286,8 +167,8 @@ static void begin(struct batch *batch, const struct weir_beanstalk_command *comm
 	batch->commands = commands;
 	batch->replies = replies;
 	batch->count = count;
-	batch->timeout = timeout;
-	batch->deadline = weir__deadline(timeout);
+	batch->caller.timeout = timeout;
+	batch->caller.deadline = weir__deadline(timeout);
 	batch->first_failure = count;
 }
 
@@ -324,99 +205,19 @@ int weir_beanstalk_batch(struct weir_beanstalk *client,
 	return execute(client, commands, count, timeout, replies, __func__);
 }
 
-int weir_beanstalk_call(struct weir_beanstalk *client, const struct weir_beanstalk_command *command,
-			weir_duration timeout, struct weir_beanstalk_reply *reply)
+int weir__call(struct weir_beanstalk *handle, const struct weir_beanstalk_command *command,
+	       weir_duration timeout, struct weir_beanstalk_reply *reply, const char *function)
 {
 	struct weir_beanstalk_reply unwanted = {0};
 	const int result =
-		execute(client, command, 1, timeout, reply ? reply : &unwanted, __func__);
+		execute(handle, command, 1, timeout, reply ? reply : &unwanted, function);
 
 	weir_beanstalk_reply_clear(&unwanted);
 	return result;
 }
 
-int weir_beanstalk_put(struct weir_beanstalk *client, const char *tube, const void *body,
-		       size_t size, weir_duration timeout, uint64_t *id)
+int weir_beanstalk_call(struct weir_beanstalk *client, const struct weir_beanstalk_command *command,
+			weir_duration timeout, struct weir_beanstalk_reply *reply)
 {
-	const struct weir_beanstalk_command command = {
-		.verb = WEIR_BEANSTALK_PUT, .tube = tube, .body = body, .size = size};
-	struct weir_beanstalk_reply reply = {0};
-	const int result = execute(client, &command, 1, timeout, &reply, __func__);
-
-	if (id)
-		*id = reply.id;
-	return result;
-}
-
-int weir_beanstalk_reserve(struct weir_beanstalk *client, const char *tube, weir_duration wait,
-			   weir_duration timeout, struct weir_beanstalk_job **job)
-{
-	const struct weir_beanstalk_command command = {
-		.verb = WEIR_BEANSTALK_RESERVE, .tube = tube, .wait = wait};
-	struct weir_beanstalk_reply reply = {0};
-	int result;
-
-	if (!job)
-		return weir__fail_null(__func__, "job");
-	result = execute(client, &command, 1, timeout, &reply, __func__);
-	*job = reply.job;
-	return result;
-}
-
-/* Returns the cause of a failure. */
-static int hold_line(struct line *line, int64_t deadline)
-{
-	int error = 0;
-
-	pthread_mutex_lock(&line->lock);
-	if (weir__line_is_closing(line))
-		error = weir__fail_ended(-ESHUTDOWN);
-	else
-		line->driver = DRIVER_CALLER;
-	pthread_mutex_unlock(&line->lock);
-	if (error)
-		return error;
-	error = connect_line(line, deadline);
-	pthread_mutex_lock(&line->lock);
-	line->holders += !error;
-	pthread_mutex_unlock(&line->lock);
-	leave_wheel(line);
-	return error;
-}
-
-int weir_beanstalk_hold(struct weir_beanstalk *client, weir_duration timeout,
-			struct weir_beanstalk **held)
-{
-	struct line *line;
-	int error;
-
-	if (!held)
-		return weir__fail_null(__func__, "held");
-	*held = NULL;
-	error = weir__client_check_own(client, __func__);
-	if (!error)
-		error = weir__line_create(&line, client->client, WEIR_BEANSTALK_RESERVES);
-	if (error)
-		return error;
-	error = hold_line(line, weir__deadline(timeout));
-	if (!error) {
-		*held = &line->handle;
-		return 0;
-	}
-	weir__ref_drop(&line->ref);
-	return weir__fail_because(weir__unsent_code(error), error, "no connection to hold: %s",
-				  weir_error_message());
-}
-
-void weir_beanstalk_let_go(struct weir_beanstalk *held)
-{
-	struct line *line = held ? held->held : NULL;
-
-	if (!line || weir__client_is_inherited(held->client))
-		return;
-	pthread_mutex_lock(&line->lock);
-	line->holders--;
-	weir__line_settle(line);
-	pthread_mutex_unlock(&line->lock);
-	weir__ref_drop(&line->ref);
+	return weir__call(client, command, timeout, reply, __func__);
 }

@@ -1,4 +1,4 @@
-/* Makes a client, and ends it. */
+/* Makes a client, checks what it is handed, and frees it. */
 #include "beanstalk/client.h"
 
 #include <errno.h>
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/fork.h"
+#include "base/name.h"
 #include "base/sized.h"
 #include "base/threads.h"
 #include "beanstalk/job.h"
@@ -16,18 +16,13 @@
 /* Each async reserve queues for a connection on its own, so this is what bounds them. */
 #define MAX_QUEUED_RESERVES 16384
 
-bool weir__client_is_inherited(const struct client *client)
-{
-	return client->forks != weir__fork_count();
-}
+WEIR_THREAD_LOCAL struct weir_frames weir__client_callbacks;
 
 int weir__client_check(const struct weir_beanstalk *handle, const char *function)
 {
 	if (!handle)
 		return weir__fail_null(function, "client");
-	if (weir__client_is_inherited(handle->client))
-		return weir_fail(WEIR_EFORKED, "%s: the client was made before fork()", function);
-	return 0;
+	return weir__fork_check(handle->client->forks, function, "client");
 }
 
 int weir__client_check_own(const struct weir_beanstalk *handle, const char *function)
@@ -82,7 +77,7 @@ static int complete_config(struct weir_beanstalk_config *config)
 	return 0;
 }
 
-static int make_pool(struct client *client, enum weir_beanstalk_pool which,
+static int make_pool(struct client *client, enum weir_beanstalk_pool which, const char *prefix,
 		     const struct weir_net_config *net)
 {
 	const struct weir_beanstalk_config *config = &client->config;
@@ -100,9 +95,21 @@ static int make_pool(struct client *client, enum weir_beanstalk_pool which,
 		.max_waiting = is_for_commands ? 0 : MAX_QUEUED_RESERVES,
 	};
 
-	snprintf(name, sizeof(name), "%s-%s", config->name ? config->name : "beanstalk",
-		 is_for_commands ? "commands" : "reserves");
+	snprintf(name, sizeof(name), "%s-%s", prefix, is_for_commands ? "commands" : "reserves");
 	return weir_net_pool_create(&client->pools[which], net, &pool);
+}
+
+static int make_pools(struct client *client, const struct weir_net_config *net)
+{
+	static atomic_ulong unnamed;
+	char *name = weir__name_copy(client->config.name, "beanstalk", &unnamed);
+	int error = name ? make_pool(client, WEIR_BEANSTALK_RESERVES, name, net)
+			 : weir__fail_memory("a client's name");
+
+	if (!error)
+		error = make_pool(client, WEIR_BEANSTALK_COMMANDS, name, net);
+	free(name);
+	return error;
 }
 
 static int make_parts(struct client *client, const struct weir_net_config *net)
@@ -116,9 +123,7 @@ static int make_parts(struct client *client, const struct weir_net_config *net)
 			client->pipelines[i]->is_shared = true;
 	}
 	if (!error)
-		error = make_pool(client, WEIR_BEANSTALK_RESERVES, net);
-	if (!error)
-		error = make_pool(client, WEIR_BEANSTALK_COMMANDS, net);
+		error = make_pools(client, net);
 	client->config.name = NULL;
 	return error ? error : weir__loop_start(&client->loop, "weir-beanstalk");
 }
@@ -218,92 +223,6 @@ struct weir_pool *weir_beanstalk_get_pool(struct weir_beanstalk *client,
 		       : NULL;
 }
 
-/* Shutting down. */
-
-/* What a line may still be doing. */
-enum activity {
-	IS_DRIVEN = 1,
-	IS_CONNECTED = 2,
-	OWES_CALLBACKS = 4,
-};
-
-static size_t count_active(struct client *client, unsigned activities)
-{
-	size_t count = 0;
-
-	pthread_mutex_lock(&client->lock);
-	for (struct line *line = LIST_FIRST(&client->lines); line; line = LIST_NEXT(line, link)) {
-		pthread_mutex_lock(&line->lock);
-		count += (activities & IS_DRIVEN && line->driver != DRIVER_NONE) ||
-			 (activities & IS_CONNECTED && line->lease.object) ||
-			 (activities & OWES_CALLBACKS && line->undelivered.count);
-		pthread_mutex_unlock(&line->lock);
-	}
-	pthread_mutex_unlock(&client->lock);
-	return count;
-}
-
-/* Returns how many lines are still active at the deadline. */
-static size_t await_lines(struct client *client, unsigned activities, int64_t deadline)
-{
-	for (;;) {
-		const uint32_t heard = weir__bell_listen(&client->line_changed);
-		const size_t count = count_active(client, activities);
-
-		if (!count || weir__clock_now() >= deadline)
-			return count;
-		weir__bell_wait(&client->line_changed, heard, deadline);
-	}
-}
-
-static void interrupt(struct line *line)
-{
-	pthread_mutex_lock(&line->lock);
-	weir__line_interrupt(line);
-	pthread_mutex_unlock(&line->lock);
-}
-
-/* Does that to every line, and fails the claims that wait on one pool. */
-static void end_lines(struct client *client, void (*end)(struct line *line),
-		      enum weir_beanstalk_pool pool)
-{
-	struct weir_error_scope scope;
-
-	pthread_mutex_lock(&client->lock);
-	for (struct line *line = LIST_FIRST(&client->lines); line; line = LIST_NEXT(line, link))
-		end(line);
-	pthread_mutex_unlock(&client->lock);
-	weir__error_scope_enter(&scope);
-	weir_pool_shutdown(client->pools[pool], (weir_duration){0});
-	weir__error_scope_leave(&scope, 0);
-}
-
-static int shut_down(struct client *client, weir_duration timeout, int64_t deadline)
-{
-	const unsigned callbacks = weir__calling_back_for == client ? 0 : OWES_CALLBACKS;
-	size_t unfinished;
-
-	atomic_store_explicit(&client->is_closing, true, memory_order_relaxed);
-	end_lines(client, weir__line_end_waits, WEIR_BEANSTALK_RESERVES);
-	unfinished = await_lines(client, IS_DRIVEN | IS_CONNECTED | callbacks, deadline);
-	end_lines(client, interrupt, WEIR_BEANSTALK_COMMANDS);
-	/* An interrupted driver waits for nothing. */
-	await_lines(client, IS_DRIVEN, WEIR_NEVER);
-	if (!unfinished)
-		return 0;
-	return weir_fail(-ETIMEDOUT,
-			 "after %s, %zu connections still had a command, a callback, a job or a "
-			 "holder, and were closed",
-			 weir__span_text(timeout.ns).text, unfinished);
-}
-
-int weir_beanstalk_shutdown(struct weir_beanstalk *client, weir_duration timeout)
-{
-	const int error = weir__client_check_own(client, __func__);
-
-	return error ? error : shut_down(client->client, timeout, weir__deadline(timeout));
-}
-
 int weir_beanstalk_destroy(struct weir_beanstalk *client, weir_duration timeout)
 {
 	const int64_t deadline = weir__deadline(timeout);
@@ -320,13 +239,13 @@ int weir_beanstalk_destroy(struct weir_beanstalk *client, weir_duration timeout)
 		weir__loop_abandon(&inside->loop);
 		return destroy_pools(inside, deadline);
 	}
-	error = shut_down(inside, timeout, deadline);
+	error = weir__client_shut_down(inside, timeout, deadline);
 	weir__loop_stop(&inside->loop);
 	weir__error_scope_enter(&scope);
 	pool_error = destroy_pools(inside, deadline);
 	weir__error_scope_leave(&scope, pool_error);
 	if (!error && pool_error)
 		error = weir_fail(pool_error, "%s", scope.caught.message);
-	give_up_handle(inside, !error && !weir__calling_back_for, deadline);
+	give_up_handle(inside, !error && !weir__client_callbacks.innermost, deadline);
 	return error;
 }

@@ -5,6 +5,8 @@
 #include <sys/queue.h>
 #include <weir/beanstalk.h>
 
+#include "base/fork.h"
+#include "base/frame.h"
 #include "base/ref.h"
 #include "net/loop.h"
 
@@ -34,23 +36,20 @@ struct client {
 	struct line *pipelines[];
 };
 
-/* The client whose callback this thread is in, or NULL. */
-WEIR_HIDDEN extern WEIR_THREAD_LOCAL const struct client *weir__calling_back_for;
+/* The clients whose callbacks this thread is in. */
+WEIR_HIDDEN extern WEIR_THREAD_LOCAL struct weir_frames weir__client_callbacks;
 
 /* Refuses NULL, and a handle from before fork(). */
 int weir__client_check(const struct weir_beanstalk *handle, const char *function);
 /* The same, and refuses a held connection. */
 int weir__client_check_own(const struct weir_beanstalk *handle, const char *function);
-bool weir__client_is_inherited(const struct client *client);
 
 /* The checks that every form of call makes on its timeout, and on each command. */
 int weir__check_timeout(weir_duration timeout, const char *function);
 int weir__client_check_command(const struct client *client,
 			       const struct weir_beanstalk_command *command);
 
-/* weir_beanstalk_call_async() for a future, which gives -EAGAIN rather than wait for room. */
-int weir__call_without_waiting(struct weir_beanstalk *handle,
-			       const struct weir_beanstalk_command *command, weir_duration timeout,
-			       struct weir_future **future);
+/* weir_beanstalk_shutdown(), for a handle that has been checked. In shutdown.c. */
+int weir__client_shut_down(struct client *client, weir_duration timeout, int64_t deadline);
 
 #endif

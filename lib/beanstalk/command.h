@@ -1,4 +1,4 @@
-/* What each verb needs, how it is written, and what its answers mean. No I/O, and no state. */
+/* What each verb needs, how it is written, and which answers it may get. No I/O, and no state. */
 #ifndef WEIR_BEANSTALK_COMMAND_H
 #define WEIR_BEANSTALK_COMMAND_H
 
@@ -33,7 +33,10 @@ struct verb {
 	unsigned other_words; /* a bit for each, beside those that any command may get */
 };
 
-/* These two are for commands that have passed weir__command_check(). */
+/* Refuses what the server would, or would misread: -EINVAL or -EMSGSIZE. */
+int weir__command_check(const struct weir_beanstalk_command *command, size_t max_job_size);
+
+/* This and all that follows is for commands that have passed weir__command_check(). */
 const struct verb *weir__verb_of(const struct weir_beanstalk_command *command);
 
 static inline bool weir__command_has(const struct weir_beanstalk_command *command, unsigned traits)
@@ -64,9 +67,6 @@ static inline int64_t weir__whole_seconds(weir_duration span)
 	return span.ns > 0 ? (span.ns - 1) / WEIR_SECOND + 1 : 0;
 }
 
-/* Refuses what the server would, or would misread: -EINVAL or -EMSGSIZE. */
-int weir__command_check(const struct weir_beanstalk_command *command, size_t max_job_size);
-
 /* How much memory weir__command_copy() needs for what the command points to, other than its job. */
 size_t weir__command_extent(const struct weir_beanstalk_command *command);
 void weir__command_copy(struct weir_beanstalk_command *copy,
@@ -75,19 +75,5 @@ void weir__command_copy(struct weir_beanstalk_command *copy,
 /* Writes the command's line, with `wait` seconds in place of its own, and returns the length. */
 size_t weir__command_write(const struct weir_beanstalk_command *command, int64_t wait,
 			   char line[COMMAND_LINE_CAPACITY]);
-
-/*
- * Sets `reply`, and the thread's error if that is a refusal. A failure of this
- * call itself means that the connection cannot be trusted any more.
- */
-int weir__command_interpret(const struct weir_beanstalk_command *command, struct answer *answer,
-			    struct weir_beanstalk_reply *reply);
-
-/* The same for the answer to burying a torn job, which ends the reserve that got it. */
-int weir__burial_interpret(uint64_t id, const struct answer *answer,
-			   struct weir_beanstalk_reply *reply);
-
-/* The refusal that any command may get, with the thread's error set, or else -EPROTO. */
-int weir__answer_refusal(const char *verb, enum answer_word word);
 
 #endif

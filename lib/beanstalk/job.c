@@ -1,4 +1,4 @@
-/* Jobs as handles, and the blocking calls that finish them. */
+/* A job's life, and its hold on the line that reserved it. */
 #include "beanstalk/job.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ static void destroy(struct weir_ref *ref)
 	struct job *job = container_of(ref, struct job, ref);
 
 	/* A forked child leaves the parent's connection alone. */
-	if (job->line && !weir__client_is_inherited(job->line->handle.client))
+	if (job->line && !weir__is_inherited(job->line->handle.client->forks))
 		leave_line(job, job->line);
 	free(job->body);
 	free(job);
@@ -74,49 +74,4 @@ int weir__job_fail_finished(const struct weir_beanstalk_command *command)
 		return weir__job_fail_lost(command, "an earlier command found that");
 	return weir_fail(-ESTALE, "%s: job %" PRIu64 " was finished before",
 			 weir__verb_of(command)->name, command->job->id);
-}
-
-static int call(const struct weir_beanstalk_command *command, weir_duration timeout,
-		const char *function)
-{
-	struct line *line;
-
-	if (!command->job)
-		return weir__fail_null(function, "job");
-	line = weir__job_of(command->job)->line;
-	if (!line)
-		return weir_fail(-EINVAL, "%s: the job was peeked at, not reserved", function);
-	return weir_beanstalk_call(&line->handle, command, timeout, NULL);
-}
-
-int weir_beanstalk_job_delete(struct weir_beanstalk_job *job, weir_duration timeout)
-{
-	const struct weir_beanstalk_command command = {.verb = WEIR_BEANSTALK_DELETE, .job = job};
-
-	return call(&command, timeout, __func__);
-}
-
-int weir_beanstalk_job_release(struct weir_beanstalk_job *job, uint32_t priority,
-			       weir_duration delay, weir_duration timeout)
-{
-	const struct weir_beanstalk_command command = {
-		.verb = WEIR_BEANSTALK_RELEASE, .job = job, .priority = priority, .delay = delay};
-
-	return call(&command, timeout, __func__);
-}
-
-int weir_beanstalk_job_bury(struct weir_beanstalk_job *job, uint32_t priority,
-			    weir_duration timeout)
-{
-	const struct weir_beanstalk_command command = {
-		.verb = WEIR_BEANSTALK_BURY, .job = job, .priority = priority};
-
-	return call(&command, timeout, __func__);
-}
-
-int weir_beanstalk_job_touch(struct weir_beanstalk_job *job, weir_duration timeout)
-{
-	const struct weir_beanstalk_command command = {.verb = WEIR_BEANSTALK_TOUCH, .job = job};
-
-	return call(&command, timeout, __func__);
 }

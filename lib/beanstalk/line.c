@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "beanstalk/job.h"
+#include "beanstalk/outcome.h"
 #include "beanstalk/pump.h"
 #include "net/conn.h"
 
@@ -46,23 +47,6 @@ struct line *weir__line_bound(const struct weir_beanstalk *handle,
 			      const struct weir_beanstalk_command *command)
 {
 	return command->job ? weir__job_of(command->job)->line : handle->held;
-}
-
-int weir__claim_cause(int result)
-{
-	const int cause = result == WEIR_EALLOCATE ? weir_error_cause() : result;
-
-	/*
-	 * connect_timeout is not the caller's timeout, nor is a callback's -ESHUTDOWN the client's.
-	 */
-	return cause != result && weir__unsent_code(cause) == cause ? result : cause;
-}
-
-int weir__fail_ended(int ended)
-{
-	return weir_fail(ended, "%s",
-			 ended == -ESHUTDOWN ? "the client is shutting down"
-					     : "its connection has been closed");
 }
 
 int weir__line_admit(struct line *line, const struct weir_beanstalk_command *command)

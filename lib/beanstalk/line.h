@@ -95,12 +95,6 @@ void weir__line_conclude(struct line *line, const struct weir_beanstalk_command 
 /* Ends any waiting reserve, by closing the connection, and refuses later ones. */
 void weir__line_end_waits(struct line *line);
 
-/* Fails with what a line's `ended` was. */
-int weir__fail_ended(int ended);
-
-/* What lies beneath a claim's failure: the allocator's code, if that is to blame. */
-int weir__claim_cause(int result);
-
 /* The rest need the lock. */
 
 /* Whether the line can take the command now. If not, the thread's error says why. */

@@ -3,13 +3,18 @@ beanstalk_parser_sources = files('parser.c', 'report.c')
 beanstalk_sources = beanstalk_parser_sources + files(
   'async.c',
   'blocking.c',
+  'caller.c',
   'client.c',
   'command.c',
+  'hold.c',
   'job.c',
   'line.c',
+  'outcome.c',
   'pump.c',
   'reply.c',
   'session.c',
+  'shorthand.c',
+  'shutdown.c',
   'wire.c',
   'worker.c',
 )

@@ -59,8 +59,7 @@ struct answer {
 	const char *name; /* of a tube, inside the parser */
 	char *body;	  /* NUL-terminated; set it to NULL to keep it past the reset */
 	size_t size;
-	/* A server that is killed as it logs a job comes back with NULs for the rest, CRLF
-	 * included. */
+	/* A server killed as it logs a job comes back with NULs for the rest, CRLF included. */
 	bool is_torn;
 };
 

@@ -10,6 +10,7 @@
 #include <weir/lease.h>
 
 #include "base/clock.h"
+#include "beanstalk/outcome.h"
 #include "net/conn.h"
 
 /*

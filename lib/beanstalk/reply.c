@@ -1,10 +1,11 @@
 /* Turns the server's answer to a command into the caller's reply. */
+#include "beanstalk/reply.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "base/error.h"
-#include "beanstalk/command.h"
 #include "beanstalk/job.h"
 #include "beanstalk/report.h"
 
@@ -130,16 +131,4 @@ void weir_beanstalk_reply_clear(struct weir_beanstalk_reply *reply)
 	weir_beanstalk_report_free(reply->report);
 	reply->job = NULL;
 	reply->report = NULL;
-}
-
-enum weir_beanstalk_outcome weir_beanstalk_get_outcome(int result)
-{
-	if (result >= 0)
-		return WEIR_BEANSTALK_DONE;
-	if (result <= WEIR_BEANSTALK_ENOTFOUND && result >= WEIR_BEANSTALK_ELOST)
-		return WEIR_BEANSTALK_REFUSED;
-	/* The last two are weir_beanstalk_take_reply()'s, and say nothing of the command. */
-	if (result == WEIR_BEANSTALK_EUNKNOWN || result == -EINPROGRESS || result == -EALREADY)
-		return WEIR_BEANSTALK_UNKNOWN;
-	return WEIR_BEANSTALK_UNSENT;
 }

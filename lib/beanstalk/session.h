@@ -8,11 +8,8 @@
 #include "beanstalk/command.h"
 
 struct watched_tube {
-	/*
-	 * Otherwise a watch or an ignore has not been confirmed, and the server may have it or not.
-	 */
-	bool is_certain;
-	bool is_wanted;
+	bool is_certain; /* no watch or ignore of it has gone unconfirmed */
+	bool is_wanted;	 /* by the latest reserve */
 	char name[WEIR_BEANSTALK_MAX_NAME + 1];
 };
 

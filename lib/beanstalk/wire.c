@@ -11,7 +11,8 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "beanstalk/job.h"
+#include "beanstalk/outcome.h"
+#include "beanstalk/reply.h"
 #include "net/conn.h"
 
 /* The most commands in flight, and so the most whose outcome one failure leaves unknown. */
@@ -357,31 +358,6 @@ int weir__wire_fail_silent(const struct wire *wire)
 	/* Not -ETIMEDOUT, which is only ever the caller's own timeout. */
 	return weir_fail(-EHOSTUNREACH, "%s has been silent for %s with an answer due",
 			 weir_conn_get_address(wire->conn), weir__span_text(wire->io_timeout).text);
-}
-
-int weir__unsent_code(int cause)
-{
-	return cause == -ETIMEDOUT || cause == -ESHUTDOWN || cause == -ENOMEM
-		       ? cause
-		       : WEIR_BEANSTALK_EUNSENT;
-}
-
-int weir__fail_unsent(const struct weir_beanstalk_command *command, int cause, const char *reason)
-{
-	if (command->job && cause != -ETIMEDOUT)
-		return weir__job_fail_lost(command, reason);
-	return weir__fail_because(weir__unsent_code(cause), cause, "%s was not sent: %s",
-				  weir__verb_of(command)->name, reason);
-}
-
-int weir__fail_unknown(const struct weir_beanstalk_command *command, int cause, const char *reason)
-{
-	const char *verb = weir__verb_of(command)->name;
-
-	if (cause == -ESHUTDOWN && weir__command_is_undone_by_closing(command))
-		return weir_fail(cause, "%s was ended: %s", verb, reason);
-	return weir__fail_because(WEIR_BEANSTALK_EUNKNOWN, cause,
-				  "the outcome of %s is unknown: %s", verb, reason);
 }
 
 void weir__wire_abort(struct wire *wire, int cause)

@@ -1,35 +1,14 @@
 /*
  * The protocol on one connection: sends a queue of requests, pipelined, and
- * matches the answers to them. It takes no lock, and waits only if asked; whichever thread
- * drives its line has it to itself. Every command in every form passes here.
+ * matches the answers to them. It takes no lock, and waits only if asked;
+ * whichever thread drives its line has it to itself. Every command in every
+ * form passes here.
  */
 #ifndef WEIR_BEANSTALK_WIRE_H
 #define WEIR_BEANSTALK_WIRE_H
 
-#include <sys/queue.h>
-
+#include "beanstalk/request.h"
 #include "beanstalk/session.h"
-
-struct request;
-
-struct request_kind {
-	/* Optional. Runs just before the command is written; false ends it unsent. */
-	bool (*commit)(struct request *request);
-	/* Runs once, with the thread's error set if the reply is a failure. It owns the reply. */
-	void (*finish)(struct request *request, struct weir_beanstalk_reply *reply);
-};
-
-struct request {
-	STAILQ_ENTRY(request) link;
-	const struct request_kind *kind;
-	const struct weir_beanstalk_command *command;
-	int64_t wait_left; /* seconds that the server has not been asked to wait yet */
-	int64_t waiting;   /* seconds that it was last asked to wait */
-	uint64_t torn_id;  /* a reserve that got a torn job goes round again, to bury it */
-	uint64_t end;	   /* how far into the stream its last byte lies */
-};
-
-STAILQ_HEAD(request_queue, request);
 
 /* The use, or the watches and ignores, that are on their way. Nothing is sent behind them. */
 struct choice {
@@ -64,31 +43,6 @@ struct wire {
 	bool receive_is_blocked;
 	struct parser parser;
 };
-
-static inline void weir__request_init(struct request *request, const struct request_kind *kind,
-				      const struct weir_beanstalk_command *command)
-{
-	*request = (struct request){
-		.kind = kind,
-		.command = command,
-		.wait_left = weir__command_waits(command) ? weir__whole_seconds(command->wait) : 0,
-	};
-}
-
-static inline struct request *weir__request_pop(struct request_queue *queue)
-{
-	struct request *request = STAILQ_FIRST(queue);
-
-	STAILQ_REMOVE_HEAD(queue, link);
-	return request;
-}
-
-static inline void weir__request_end(struct request *request, int result)
-{
-	struct weir_beanstalk_reply reply = {.result = result};
-
-	request->kind->finish(request, &reply);
-}
 
 /* For a wire that is all zero. */
 void weir__wire_init(struct wire *wire, int64_t io_timeout, size_t max_job_size);
@@ -142,12 +96,5 @@ void weir__wire_abort(struct wire *wire, int cause);
 
 /* Ends with `result` a request that has been taken out of `unsent`. */
 void weir__wire_end_unsent(struct wire *wire, struct request *request, int result);
-
-/* The result of a call that `cause` stopped before anything went out. */
-int weir__unsent_code(int cause);
-
-/* Sets the error of a command that `cause` stopped before it went out, or after. */
-int weir__fail_unsent(const struct weir_beanstalk_command *command, int cause, const char *reason);
-int weir__fail_unknown(const struct weir_beanstalk_command *command, int cause, const char *reason);
 
 #endif

@@ -1,7 +1,7 @@
 /*
- * The worker helper. Each of its hands is a long task on one of Weir's workers,
- * which reserves, handles and finishes jobs with blocking calls. While the
- * handler runs, a timer touches the job with async ones.
+ * The worker helper. It has a hand for each job that it may run at once: a long
+ * task on one of Weir's threads, which reserves, handles and finishes jobs with
+ * blocking calls. While the handler runs, a timer touches the job with async ones.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #include "base/sized.h"
 #include "base/threads.h"
 #include "base/worker.h"
-#include "beanstalk/job.h"
+#include "beanstalk/async.h"
 #include "beanstalk/line.h"
 
 #define DEFAULT_ATTEMPTS 5
@@ -55,7 +55,7 @@ static weir_duration timeout_of(const struct weir_beanstalk_worker *worker)
 	return worker->client->config.io_timeout;
 }
 
-static void report(const struct weir_beanstalk_worker *worker, int error)
+static void tell_error(const struct weir_beanstalk_worker *worker, int error)
 {
 	if (error && worker->config.on_error)
 		worker->config.on_error(worker->config.context, error);
@@ -93,7 +93,7 @@ static int hold(struct weir_beanstalk_worker *worker, struct weir_beanstalk **he
 }
 
 /* Shows a stop which line to end. False if the worker is stopping already. */
-static bool publish(struct hand *hand, struct line *line)
+static bool expose_to_stop(struct hand *hand, struct line *line)
 {
 	struct weir_beanstalk_worker *worker = hand->worker;
 	bool goes_on;
@@ -114,10 +114,10 @@ static int reserve(struct hand *hand, struct weir_beanstalk_job **job)
 
 	if (error)
 		return error;
-	error = publish(hand, held->held)
+	error = expose_to_stop(hand, held->held)
 			? weir_beanstalk_call(held, &worker->reserve, timeout_of(worker), &reply)
 			: -ESHUTDOWN;
-	publish(hand, NULL);
+	expose_to_stop(hand, NULL);
 	weir_beanstalk_let_go(held);
 	*job = reply.job;
 	return error;
@@ -199,7 +199,7 @@ static void handle(struct hand *hand, struct weir_beanstalk_job *job)
 	weir_beanstalk_job_free(job);
 	/* -ESTALE says that the handler has finished it. */
 	if (error != -ESTALE)
-		report(worker, error);
+		tell_error(worker, error);
 }
 
 static void work(struct weir_task *task)
@@ -215,7 +215,7 @@ static void work(struct weir_task *task)
 		if (error == -ESHUTDOWN)
 			break;
 		if (error && error != WEIR_BEANSTALK_ENOJOB) {
-			report(worker, error);
+			tell_error(worker, error);
 			pause = pause ? weir__earlier(2 * pause, LONGEST_PAUSE) : FIRST_PAUSE;
 			continue;
 		}

@@ -1,4 +1,4 @@
-/* What fixture.h declares. */
+/* Starts the servers and the client, and runs a command in whichever form a test has chosen. */
 #include "fixture.h"
 
 #include <inttypes.h>

@@ -98,6 +98,7 @@ TEST(only_a_job_that_is_reserved_can_be_finished)
 	assert_fails(weir_beanstalk_job_delete(NULL, HANG_GUARD), -EINVAL, "job");
 	weir_beanstalk_reply_clear(&peeked);
 	job = reserve(client, NULL);
+	assert_fails(weir_beanstalk_job_touch(job, NO_WAIT), -EINVAL, "weir_beanstalk_job_touch");
 	assert_ok(weir_beanstalk_job_release(job, 0, NO_WAIT, HANG_GUARD));
 	ck_assert_uint_eq(pool_stats(WEIR_BEANSTALK_RESERVES).claimed, 0);
 	assert_fails(weir_beanstalk_job_delete(job, HANG_GUARD), -ESTALE, "finished before");

@@ -20,6 +20,20 @@ TEST(a_bad_config_is_refused)
 	ck_assert_uint_eq(count_threads("weir-"), 0);
 }
 
+TEST(clients_without_a_name_have_pools_that_metrics_can_tell_apart)
+{
+	daemon_start(&real);
+	for (int i = 0; i < 2; i++) {
+		open_client(real.address, CONFIG(.name = i ? "" : NULL));
+		ck_assert_str_eq(weir_pool_get_name(
+					 weir_beanstalk_get_pool(client, WEIR_BEANSTALK_COMMANDS)),
+				 i ? "beanstalk-2-commands" : "beanstalk-1-commands");
+		assert_ok(weir_beanstalk_destroy(client, HANG_GUARD));
+		client = NULL;
+	}
+	stop();
+}
+
 TEST(an_idle_client_wakes_no_thread)
 {
 	uint64_t switches;
@@ -170,7 +184,8 @@ TEST_EACH(a_shutdown_in_mid_traffic_ends_every_call_once, 10)
 	ck_assert_uint_eq(endings, starts);
 }
 
-/* Counts a put that was not sent as an ending, and any other as a success. */
+static size_t unsent_puts, other_puts;
+
 static bool try_a_round_trip(void)
 {
 	struct weir_beanstalk_reply reply = {0};
@@ -181,7 +196,8 @@ static bool try_a_round_trip(void)
 		return false;
 	}
 	result = run(client, PUT("t", "x"), NULL);
-	++*(weir_beanstalk_get_outcome(result) == WEIR_BEANSTALK_UNSENT ? &endings : &successes);
+	++*(weir_beanstalk_get_outcome(result) == WEIR_BEANSTALK_UNSENT ? &unsent_puts
+									: &other_puts);
 	if (!result)
 		result = run(client, COMMAND(RESERVE, .tubes = TUBES("t", "u")), &reply);
 	if (!result)
@@ -207,8 +223,8 @@ TEST_EACH(any_one_failure_of_memory_or_a_thread_is_survived_and_told_truly, FORM
 		has_worked = try_a_round_trip();
 		has_failed = faults_stop();
 		ck_assert(has_worked || has_failed);
-		ck_assert_uint_eq(server_stat("total-jobs"), successes);
+		ck_assert_uint_eq(server_stat("total-jobs"), other_puts);
 	}
-	ck_assert_uint_gt(endings, 0);
+	ck_assert_uint_gt(unsent_puts, 0);
 	stop();
 }

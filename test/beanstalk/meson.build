@@ -9,12 +9,15 @@ foreach tool : ['beanstalkd', 'setpriv']
 endforeach
 
 groups = [
+  'batches',
+  'cancelling',
   'commands',
   'failures',
   'jobs',
   'lifetime',
   'parser',
   'pipelines',
+  'transports',
   'tubes',
   'waiting',
   'worker',
