@@ -19,8 +19,17 @@ static void destroy(struct weir_ref *ref)
 {
 	struct weir_future *future = container_of(ref, struct weir_future, ref);
 
-	free(future->message);
+	if (future->message)
+		free(future->message);
 	future->kind->destroy(future);
+}
+
+static void let_go(struct weir_future *future)
+{
+	if (future->has_one_holder)
+		destroy(&future->ref);
+	else
+		weir__ref_drop(&future->ref);
 }
 
 /* Makes a completed future's result this thread's. */
@@ -38,17 +47,37 @@ static void deliver(struct weir_task *task)
 	struct weir_future *future = container_of(task, struct weir_future, delivery);
 
 	future->kind->deliver(future, adopt_result(future));
-	weir__ref_drop(&future->ref);
+	let_go(future);
+}
+
+static void set_up(struct weir_future *future, const struct weir_future_kind *kind,
+		   struct weir_strand *strand, size_t holders)
+{
+	*future = (struct weir_future){
+		.kind = kind, .forks = weir__forks, .strand = strand, .delivery = {.run = deliver}};
+	weir__ref_init(&future->ref, holders, destroy);
 }
 
 void weir__future_init(struct weir_future *future, const struct weir_future_kind *kind,
 		       struct weir_strand *strand)
 {
-	*future = (struct weir_future){
-		.kind = kind, .forks = weir__forks, .strand = strand, .delivery = {.run = deliver}};
-	weir__ref_init(&future->ref, 1, destroy);
+	set_up(future, kind, strand, 1);
 	if (strand)
 		weir__ref_take(strand->owner);
+}
+
+void weir__future_init_done(struct weir_future *future, const struct weir_future_kind *kind,
+			    struct weir_strand *strand, struct weir_future **handle)
+{
+	const bool has_one_holder = !strand || !handle;
+
+	set_up(future, kind, strand, has_one_holder ? 1 : 2);
+	future->has_one_holder = has_one_holder;
+	atomic_store_explicit(&future->state, DONE, memory_order_relaxed);
+	if (handle)
+		*handle = future;
+	if (strand)
+		weir__strand_post_once(strand, &future->delivery);
 }
 
 void weir__future_scrap(struct weir_future *future)
@@ -84,7 +113,7 @@ void weir__future_complete(struct weir_future *future, int result)
 	weir__bell_ring(&future->bell);
 	if (future->strand) {
 		weir__ref_take(&future->ref);
-		weir__strand_post(future->strand, &future->delivery);
+		weir__strand_post_once(future->strand, &future->delivery);
 		weir__ref_drop(future->strand->owner);
 	}
 }
@@ -173,5 +202,5 @@ void weir_future_free(struct weir_future *future)
 		return;
 	if (!future->strand)
 		try_cancel(future);
-	weir__ref_drop(&future->ref);
+	let_go(future);
 }

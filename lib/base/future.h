@@ -30,6 +30,7 @@ struct weir_future {
 	_Atomic uint32_t state;
 	struct weir_bell bell;
 	unsigned forks;
+	bool has_one_holder; /* for good, so that letting go needs no count */
 	int result;
 	int cause;
 	char *message;
@@ -44,6 +45,14 @@ struct weir_future {
  */
 WEIR_PRIVATE void weir__future_init(struct weir_future *future, const struct weir_future_kind *kind,
 				    struct weir_strand *strand);
+
+/*
+ * In place of that, for an operation that succeeded before anyone could see its
+ * future. It sets *handle, unless that is NULL, and then posts the callback. The
+ * operation keeps no reference, and its result keeps the strand's owner alive.
+ */
+void weir__future_init_done(struct weir_future *future, const struct weir_future_kind *kind,
+			    struct weir_strand *strand, struct weir_future **handle);
 
 /* True for exactly one caller, who must then complete it. */
 WEIR_PRIVATE bool weir__future_decide(struct weir_future *future);

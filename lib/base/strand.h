@@ -18,6 +18,9 @@ WEIR_PRIVATE void weir__strand_init(struct weir_strand *strand, struct weir_ref 
 /* Lock-free. The caller, or the task until it runs, holds a reference to the owner. */
 WEIR_PRIVATE void weir__strand_post(struct weir_strand *strand, struct weir_task *task);
 
+/* The same, at less cost, for a task that nobody posts again. */
+void weir__strand_post_once(struct weir_strand *strand, struct weir_task *task);
+
 /*
  * A timer that posts `task` to a strand, unless the strand's owner has gone.
  * Arm `timer` as any other, and cancel it before the owner's memory goes.

@@ -29,8 +29,9 @@ static inline void weir__task_run(struct weir_task *task)
 {
 	void (*run)(struct weir_task * task) = task->run;
 
-	/* Pairs with weir__task_reserve(). */
-	atomic_exchange_explicit(&task->queued, false, memory_order_acq_rel);
+	/* Pairs with weir__task_reserve(), which a task that is posted only once can do without. */
+	if (atomic_load_explicit(&task->queued, memory_order_relaxed))
+		atomic_exchange_explicit(&task->queued, false, memory_order_acq_rel);
 	run(task);
 }
 

@@ -14,7 +14,6 @@
 
 #include "base/clock.h"
 #include "base/future.h"
-#include "base/sized.h"
 #include "pool/claim.h"
 #include "pool/supply.h"
 
@@ -34,20 +33,12 @@ struct request {
 	int failure;	     /* why it was cut short */
 	bool step_completes; /* as that happened during its checks */
 	struct weir_lease lease;
-	atomic_bool lease_was_taken;
+	atomic_bool lease_was_taken; /* from a future; a callback always takes it */
 };
 
 static struct request *request_of(struct weir_future *future)
 {
 	return container_of(future, struct request, future);
-}
-
-static bool take_lease(struct request *request, struct weir_lease *lease)
-{
-	if (atomic_exchange_explicit(&request->lease_was_taken, true, memory_order_relaxed))
-		return false;
-	*lease = request->lease;
-	return true;
 }
 
 /* For whoever has decided the future. It drops the reference that enqueue() took for this. */
@@ -79,22 +70,20 @@ static void cancel(struct weir_future *future)
 static void call_back(struct weir_future *future, int result)
 {
 	struct request *request = request_of(future);
-	struct weir_lease lease = {0};
 	struct weir_frame frame;
 
-	take_lease(request, &lease);
 	frame_enter(&frame, request->claim.pool);
-	request->callback(request->options.user, result, &lease);
+	request->callback(request->options.user, result, &request->lease);
 	frame_leave(&frame);
 }
 
 static void destroy(struct weir_future *future)
 {
 	struct request *request = request_of(future);
-	struct weir_lease lease;
 
-	if (take_lease(request, &lease))
-		weir_release(&lease);
+	if (!request->callback &&
+	    !atomic_load_explicit(&request->lease_was_taken, memory_order_relaxed))
+		weir_release(&request->lease);
 	free(request);
 }
 
@@ -208,26 +197,61 @@ static int enqueue(struct request *request)
 	return CLAIM_PENDING;
 }
 
-static int start(struct request *request)
+/* Nobody else has had the future yet, so there is no race to decide. */
+static void time_out_at_once(struct request *request)
 {
-	struct claim *claim = &request->claim;
-	const int result =
-		weir__claim_take(claim) && weir__claim_examine(claim) ? 0 : enqueue(request);
 	struct weir_error_scope scope;
 
-	if (result == CLAIM_PENDING)
-		return 0;
-	if (result && result != -ETIMEDOUT)
-		return weir__claim_conclude(claim, result);
-	/* The call succeeds, so a timeout is the future's failure and not this thread's. */
+	/* The call succeeds, so the failure is the future's and not this thread's. */
 	weir__error_scope_enter(&scope);
-	if (!result)
-		weir__claim_lend(claim, &request->lease);
-	if (claim->has_slowed)
-		weir__claim_conclude(claim, result);
-	/* Nobody else has had the future yet, so there is no race to decide. */
-	weir__future_complete(&request->future, result);
+	weir__future_complete(&request->future, weir__claim_conclude(&request->claim, -ETIMEDOUT));
 	weir__error_scope_leave(&scope, 0);
+}
+
+static struct weir_strand *strand_for(const struct request *request)
+{
+	return request->callback ? &request->claim.pool->life.callbacks : NULL;
+}
+
+/* For a claim whose search found nothing. */
+static WEIR_NOINLINE int defer(struct request *request, struct weir_future **handle)
+{
+	int result;
+
+	request->claim.thread = weir__self_id();
+	request->timer = (struct weir_timer){.fire = look_again};
+	request->lease = (struct weir_lease){0};
+	atomic_init(&request->phase, PHASE_RESTING);
+	request->step_completes = false;
+	weir__future_init(&request->future, &claim_kind, strand_for(request));
+	/* The callback may run at once, and may look for the handle or free it. */
+	if (handle) {
+		*handle = &request->future;
+		weir__ref_take(&request->future.ref);
+	}
+	result = enqueue(request);
+	if (result == -ETIMEDOUT)
+		time_out_at_once(request);
+	if (result == CLAIM_PENDING || result == -ETIMEDOUT) {
+		weir__ref_drop(&request->future.ref);
+		return 0;
+	}
+	if (handle)
+		*handle = NULL;
+	weir__claim_conclude(&request->claim, result);
+	weir__future_scrap(&request->future);
+	return result;
+}
+
+static int start(struct request *request, struct weir_future **handle)
+{
+	struct claim *claim = &request->claim;
+
+	if (unlikely(!weir__claim_at_once(claim, &request->lease)))
+		return defer(request, handle);
+	if (unlikely(claim->has_slowed))
+		weir__claim_conclude(claim, 0);
+	weir__future_init_done(&request->future, &claim_kind, strand_for(request), handle);
 	return 0;
 }
 
@@ -236,7 +260,7 @@ int weir__claim_async(struct weir_pool *pool, weir_duration timeout,
 		      weir_claim_callback *callback, struct weir_future **future,
 		      const void *caller)
 {
-	struct weir_claim_options own_version = {0};
+	struct weir_claim_options own_version;
 	struct request *request;
 	int error;
 
@@ -245,38 +269,18 @@ int weir__claim_async(struct weir_pool *pool, weir_duration timeout,
 	error = pool_enter(pool, "weir_claim_async");
 	if (!error && !callback && !future)
 		error = weir_fail(-EINVAL, "weir_claim_async: callback and future are both NULL");
-	if (!error && options)
-		error = weir__sized_import(&own_version, sizeof(own_version), options, options_size,
-					   "struct weir_claim_options");
+	if (!error)
+		error = claim_import_options(&options, options_size, &own_version);
 	if (error)
 		return error;
 	request = malloc(sizeof(*request));
 	if (!request)
 		return weir__fail_memory("an async claim");
-	request->options = own_version;
+	request->options = *options;
 	request->callback = callback;
-	request->timer = (struct weir_timer){.fire = look_again};
-	request->lease = (struct weir_lease){0};
 	atomic_init(&request->lease_was_taken, false);
-	atomic_init(&request->phase, PHASE_RESTING);
-	request->step_completes = false;
-	weir__future_init(&request->future, &claim_kind, callback ? &pool->life.callbacks : NULL);
-	weir__claim_begin(&request->claim, pool, timeout, &request->options, caller);
-	request->claim.thread = weir__self_id();
-	/* The callback may run at once, and may look for the handle or free it. */
-	if (future) {
-		*future = &request->future;
-		weir__ref_take(&request->future.ref);
-	}
-	error = start(request);
-	if (!error) {
-		weir__ref_drop(&request->future.ref);
-		return 0;
-	}
-	if (future)
-		*future = NULL;
-	weir__future_scrap(&request->future);
-	return error;
+	claim_begin(&request->claim, pool, timeout, &request->options, caller);
+	return start(request, future);
 }
 
 int weir_claim_async_sized(struct weir_pool *pool, weir_duration timeout,
@@ -301,7 +305,11 @@ int weir_future_take_lease(struct weir_future *future, weir_duration timeout,
 		return weir_fail(-EINVAL, "%s: the future is not from weir_claim_future()",
 				 __func__);
 	error = weir_future_wait(future, timeout);
-	if (!error && !take_lease(request_of(future), lease))
+	if (error)
+		return error;
+	if (atomic_exchange_explicit(&request_of(future)->lease_was_taken, true,
+				     memory_order_relaxed))
 		return weir_fail(-EALREADY, "%s: the lease was taken before", __func__);
-	return error;
+	*lease = request_of(future)->lease;
+	return 0;
 }

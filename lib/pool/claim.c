@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "base/sized.h"
 #include "pool/check.h"
 #include "pool/events.h"
 #include "pool/hold.h"
@@ -22,35 +21,13 @@ enum verdict {
 	VERDICT_PASSED_OVER
 };
 
-static const struct weir_claim_options no_options;
+const struct weir_claim_options weir__no_options;
 
 int weir__claim_refuse(const struct weir_pool *pool, struct weir_lease *lease, const char *function)
 {
 	if (lease)
 		*lease = (struct weir_lease){0};
 	return weir__fail_null(function, pool ? "lease" : "pool");
-}
-
-WEIR_INLINE void begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
-		       const struct weir_claim_options *options, const void *caller)
-{
-	claim->pool = pool;
-	claim->options = options;
-	claim->caller = caller;
-	claim->timeout = timeout;
-	claim->checks_began = 0;
-	claim->thread = 0;
-	claim->is_heard = pool_mode(pool) & MODE_HEARD;
-	claim->is_choosy = false;
-	claim->has_slowed = false;
-	if (unlikely(claim->is_heard))
-		events_report(pool, WEIR_EVENT_REQUESTED, NULL, options->user);
-}
-
-void weir__claim_begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
-		       const struct weir_claim_options *options, const void *caller)
-{
-	begin(claim, pool, timeout, options, caller);
 }
 
 /*
@@ -234,6 +211,19 @@ void weir__claim_lend(struct claim *claim, struct weir_lease *lease)
 	lend(claim, lease);
 }
 
+bool weir__claim_at_once(struct claim *claim, struct weir_lease *lease)
+{
+	enum verdict verdict;
+
+	if (unlikely(!weir__claim_take(claim)))
+		return false;
+	verdict = vet(claim);
+	if (unlikely(verdict != VERDICT_GOOD) && !search_past(claim, verdict))
+		return false;
+	lend(claim, lease);
+	return true;
+}
+
 static WEIR_NOINLINE int persevere(struct claim *claim, bool found, struct weir_lease *lease)
 {
 	int result;
@@ -282,7 +272,7 @@ int weir__claim_unbiased(struct weir_pool *pool, weir_duration timeout, struct w
 
 	if (unlikely(error))
 		return error;
-	begin(&claim, pool, timeout, &no_options, caller);
+	claim_begin(&claim, pool, timeout, &weir__no_options, caller);
 	return finish(&claim,
 		      likely(cache_find(pool) != &weir__no_cache) ? take_unbiased(&claim)
 								  : weir__claim_take(&claim),
@@ -295,7 +285,7 @@ int weir__claim_grabbed(struct weir_pool *pool, weir_duration timeout, struct we
 	const uint64_t held = atomic_load_explicit(&entry->held, memory_order_relaxed);
 	struct claim claim;
 
-	begin(&claim, pool, timeout, &no_options, caller);
+	claim_begin(&claim, pool, timeout, &weir__no_options, caller);
 	return finish(&claim,
 		      likely(bias_confirm(entry, held, &claim.grip)) || weir__claim_take(&claim),
 		      lease);
@@ -306,7 +296,7 @@ int weir__claim_rejected(struct weir_pool *pool, weir_duration timeout, struct w
 {
 	struct claim claim;
 
-	begin(&claim, pool, timeout, &no_options, caller);
+	claim_begin(&claim, pool, timeout, &weir__no_options, caller);
 	claim.grip = rejection->grip;
 	claim.checks_began = rejection->checks_began;
 	return persevere(&claim, search_past(&claim, reject(&claim, rejection->reason)), lease);
@@ -323,15 +313,13 @@ int weir__claim_with(struct weir_pool *pool, weir_duration timeout,
 	if (unlikely(!pool || !lease))
 		return weir__claim_refuse(pool, lease, "weir_claim_with");
 	error = enter(pool, lease);
-	if (unlikely(!error && options && options_size != sizeof(*options))) {
+	if (likely(!error))
+		error = claim_import_options(&options, options_size, &own_version);
+	if (unlikely(error)) {
 		*lease = (struct weir_lease){0};
-		error = weir__sized_import(&own_version, sizeof(own_version), options, options_size,
-					   "struct weir_claim_options");
-		options = &own_version;
-	}
-	if (unlikely(error))
 		return error;
-	begin(&claim, pool, timeout, options ? options : &no_options, caller);
+	}
+	claim_begin(&claim, pool, timeout, options, caller);
 	return finish(&claim, weir__claim_take(&claim), lease);
 }
 

@@ -2,7 +2,9 @@
 #ifndef WEIR_POOL_CLAIM_H
 #define WEIR_POOL_CLAIM_H
 
+#include "base/sized.h"
 #include "pool/bias.h"
+#include "pool/events.h"
 #include "pool/queue.h"
 
 /* A result that is neither success nor failure yet. */
@@ -55,8 +57,41 @@ int weir__claim_async(struct weir_pool *pool, weir_duration timeout,
 		      weir_claim_callback *callback, struct weir_future **future,
 		      const void *caller);
 
-void weir__claim_begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
-		       const struct weir_claim_options *options, const void *caller);
+WEIR_HIDDEN extern const struct weir_claim_options weir__no_options;
+
+/* Points *options at a whole struct of this version, which may be `own_version`. */
+WEIR_INLINE int claim_import_options(const struct weir_claim_options **options, size_t size,
+				     struct weir_claim_options *own_version)
+{
+	const struct weir_claim_options *given = *options;
+
+	if (!given)
+		*options = &weir__no_options;
+	if (!given || likely(size == sizeof(*given)))
+		return 0;
+	*options = own_version;
+	return weir__sized_import(own_version, sizeof(*own_version), given, size,
+				  "struct weir_claim_options");
+}
+
+WEIR_INLINE void claim_begin(struct claim *claim, struct weir_pool *pool, weir_duration timeout,
+			     const struct weir_claim_options *options, const void *caller)
+{
+	claim->pool = pool;
+	claim->options = options;
+	claim->caller = caller;
+	claim->timeout = timeout;
+	claim->checks_began = 0;
+	claim->thread = 0;
+	claim->is_heard = pool_mode(pool) & MODE_HEARD;
+	claim->is_choosy = false;
+	claim->has_slowed = false;
+	if (unlikely(claim->is_heard))
+		events_report(pool, WEIR_EVENT_REQUESTED, NULL, options->user);
+}
+
+/* The next three calls in one. False, with nothing lent, if the claim has to wait. */
+bool weir__claim_at_once(struct claim *claim, struct weir_lease *lease);
 
 /* Looks everywhere, without waiting. True if claim->grip now has a candidate. */
 bool weir__claim_take(struct claim *claim);

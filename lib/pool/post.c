@@ -36,6 +36,6 @@ int weir_pool_post(struct weir_pool *pool, void (*function)(void *user), void *u
 		return weir__fail_memory("a posted function");
 	*posting = (struct posting){
 		.task = {.run = run_posting}, .pool = pool, .function = function, .user = user};
-	weir__strand_post(&pool->life.callbacks, &posting->task);
+	weir__strand_post_once(&pool->life.callbacks, &posting->task);
 	return 0;
 }

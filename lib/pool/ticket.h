@@ -20,13 +20,22 @@ WEIR_INLINE void *lease_pointer(const struct weir_lease *lease)
 	return (void *)lease->private_slot;
 }
 
+/* What a biased lease needs at its release, if the claim added nothing to that. */
+static inline uint64_t marks_of_bias(const struct entry *entry)
+{
+	if (entry->fast_word == entry->word)
+		return 0;
+	return entry->checked_word == entry->word ? TICKET_SLOW | TICKET_CHECKED : TICKET_SLOW;
+}
+
 static inline struct weir_lease lease_make(const struct grip *grip, uint64_t marks)
 {
 	struct weir_lease lease = {.object = grip->slot->object};
 
 	if (grip->entry) {
 		lease.private_slot = (uintptr_t)grip->entry;
-		lease.private_ticket = TICKET_SLOW | marks | grip->held;
+		lease.private_ticket =
+			(marks ? TICKET_SLOW | marks : marks_of_bias(grip->entry)) | grip->held;
 	} else {
 		lease.private_slot = (uintptr_t)grip->slot;
 		lease.private_ticket = TICKET_SLOW | TICKET_UNBIASED | marks |

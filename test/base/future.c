@@ -182,3 +182,24 @@ TEST(a_null_future_is_refused_or_ignored)
 	ck_assert(!weir_future_is_done(NULL));
 	weir_future_free(NULL);
 }
+
+TEST_EACH(a_future_that_is_born_done_is_destroyed_once_by_its_last_holder, 3)
+{
+	const bool has_handle = variant != 0, has_callback = variant != 1;
+	struct owner owner = LIVE_OWNER;
+	struct weir_future *handle = NULL;
+	struct weir_strand strand;
+
+	assert_ok(weir__threads_acquire());
+	weir__strand_init(&strand, &owner.ref);
+	weir__future_init_done(&future, &counting, has_callback ? &strand : NULL,
+			       has_handle ? &handle : NULL);
+	weir__threads_release();
+	ck_assert(deliveries == has_callback && destructions == !has_handle);
+	if (has_handle) {
+		assert_ok(weir_future_wait(handle, NO_WAIT));
+		assert_fails(weir_future_cancel(handle), -EALREADY, "cancel");
+		weir_future_free(handle);
+	}
+	ck_assert(destructions == 1 && cancellations == 0);
+}

@@ -67,6 +67,55 @@ TEST(a_blocked_strand_holds_up_its_own_tasks_and_no_others)
 	ck_assert_int_eq(behind.runs, 1);
 }
 
+static struct job opener = HELD_JOB, sequels[3];
+static size_t sequels_run;
+
+static void run_in_its_place(struct weir_task *task)
+{
+	ck_assert_ptr_eq(task, &sequels[sequels_run++].task);
+}
+
+static void post_around_a_pause(struct weir_task *task)
+{
+	weir__strand_post(&strand, &sequels[0].task);
+	run_job(task);
+	weir__strand_post_once(&strand, &sequels[2].task);
+}
+
+TEST(what_a_task_posts_to_its_own_strand_keeps_its_place_among_other_threads_posts)
+{
+	start();
+	for (size_t i = 0; i < length_of(sequels); i++)
+		sequels[i].task.run = run_in_its_place;
+	opener.task.run = post_around_a_pause;
+	weir__strand_post(&strand, &opener.task);
+	wait_until(opener.gate.waiting == 1);
+	weir__strand_post(&strand, &sequels[1].task);
+	gate_open(&opener.gate);
+	weir__threads_release();
+	ck_assert_uint_eq(sequels_run, 3);
+}
+
+static struct weir_strand other_strand;
+static struct job crosser = HELD_JOB, crossed = OPEN_JOB;
+
+static void post_across_and_pause(struct weir_task *task)
+{
+	weir__strand_post(&other_strand, &crossed.task);
+	run_job(task);
+}
+
+TEST(what_a_task_posts_to_another_strand_does_not_wait_for_it)
+{
+	start();
+	weir__strand_init(&other_strand, &owner.ref);
+	crosser.task.run = post_across_and_pause;
+	weir__strand_post(&strand, &crosser.task);
+	wait_until(crossed.runs == 1);
+	gate_open(&crosser.gate);
+	weir__threads_release();
+}
+
 TEST(a_strand_keeps_its_owner_alive_while_it_has_tasks)
 {
 	struct job job = HELD_JOB;
