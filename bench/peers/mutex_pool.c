@@ -73,3 +73,11 @@ void mutex_pool_release(struct mutex_pool *pool, void *object)
 	if (awaited)
 		pthread_cond_signal(&pool->released);
 }
+
+void mutex_pool_inspect(struct mutex_pool *pool,
+			void (*look)(void *context, size_t idle, size_t waiting), void *context)
+{
+	pthread_mutex_lock(&pool->lock);
+	look(context, pool->idle, pool->waiting);
+	pthread_mutex_unlock(&pool->lock);
+}

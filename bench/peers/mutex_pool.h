@@ -14,4 +14,8 @@ void mutex_pool_destroy(struct mutex_pool *pool);
 void *mutex_pool_claim(struct mutex_pool *pool, weir_duration timeout);
 void mutex_pool_release(struct mutex_pool *pool, void *object);
 
+/* Calls `look` under the pool's lock, as whatever reads its statistics must. */
+void mutex_pool_inspect(struct mutex_pool *pool,
+			void (*look)(void *context, size_t idle, size_t waiting), void *context);
+
 #endif

@@ -7,9 +7,11 @@ pool_bench_sources = files(
 )
 
 bench_sources += pool_bench_sources + files(
+  'load.c',
   'sweep.c',
   '../peers/cas.c',
   '../peers/mutex.c',
+  '../peers/mutex_chores.c',
   '../peers/mutex_pool.c',
   '../peers/apr.c',
 )

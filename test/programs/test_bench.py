@@ -130,6 +130,15 @@ class Pool(unittest.TestCase):
             row = found[name, "weir"]
             self.assertLessEqual(row["wait_p50_ns"], row["worst_wait_ns"])
 
+    def test_every_chore_runs_to_its_end_alone_and_beside_claims(self):
+        for size in 1, 100:
+            found = rows(BENCH, "chores", "-r1", "-d10ms", f"--size={size}")
+            for name in "load/resize", "load/expire", "load/stats", "chore/metrics":
+                self.assertLessEqual({(name, "weir"), (name, "mutex")}, set(found))
+            for (name, contender), row in found.items():
+                self.assertGreater(row["per_second"], 0, (name, contender))
+                self.assertEqual("worst_wait_ns" in row, name.startswith("load/"))
+
     def test_a_hold_time_bounds_the_rate(self):
         found = rows(BENCH, "solo", "queue", "-r1", "-d20ms", "-t3", "-s1", "--hold=1ms",
                      "-cweir,mutex,apr")
