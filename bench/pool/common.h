@@ -32,6 +32,9 @@ struct pool_plan {
 	void (*configure)(struct weir_pool_config *config);
 	/* Optional: Weir runs this in place of the loop. It claims from pool_of(). */
 	void (*weir_loop)(struct bench_thread *thread);
+	/* If a listener hears each pair, how many events that is. Pairs with dropped ones do not
+	 * count. */
+	unsigned events_in_a_pair;
 };
 
 struct pool_object {

@@ -157,10 +157,11 @@ static const struct bench_workload workloads[] = {
 	},
 	{
 		.name = "listeners/claims",
-		.summary = "solo, with a listener to every event; its backlog may drop some",
+		.summary = "solo, with a listener to every event; only what it hears counts",
 		LIKE_SOLO,
 		.takes_hold = true,
-		.detail = &(const struct pool_plan){.configure = listen_to_all},
+		.detail = &(const struct pool_plan){.configure = listen_to_all,
+						    .events_in_a_pair = 3},
 	},
 };
 

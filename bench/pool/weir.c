@@ -50,16 +50,30 @@ BENCH_INLINE void release(void *pool, struct lease *lease)
 	bench_check(weir_release(lease), "releasing");
 }
 
+static uint64_t count_unheard_pairs(const struct bench_trial *trial)
+{
+	const unsigned events_in_a_pair = plan_of(trial->workload)->events_in_a_pair;
+	const struct pool_state *state = trial->state;
+	struct weir_pool_stats stats;
+
+	if (!events_in_a_pair)
+		return 0;
+	bench_check(weir_pool_get_stats(state->pool, &stats), "reading statistics");
+	return stats.dropped_events / events_in_a_pair;
+}
+
 /* A plan's own loop is unpinned, or the workers that it starts would share its core. */
 static void run_weir(struct bench_trial *trial, struct bench_round *round)
 {
 	const struct pool_plan *plan = plan_of(trial->workload);
+	const uint64_t unheard_before = count_unheard_pairs(trial);
 
 	if (plan->weir_loop)
 		bench_run_threads(trial, trial->settings.threads, BENCH_UNPINNED, plan->weir_loop,
 				  round);
 	else
 		run_unchecked(trial, round);
+	round->operations -= count_unheard_pairs(trial) - unheard_before;
 }
 
 /* A variant fills its pool anew for each round, which is too slow for a million objects. */

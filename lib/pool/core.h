@@ -80,17 +80,11 @@ struct upkeep {
 
 struct events {
 	_Atomic uint32_t kinds;
-	struct event_cell *ring;
-	_Atomic uint64_t backlog;
+	struct backlog *backlog; /* made for the first listener */
 	_Atomic uint64_t dropped;
-	uint64_t dropped_reported;
 	struct weir_strand strand;
 	struct weir_task delivery;
-	pthread_mutex_t lock;
-	int calling; /* the id of the listener that is running */
-	pthread_t caller;
-	bool is_awaited;
-	struct weir_bell call_ended;
+	pthread_mutex_t lock; /* for adding and removing listeners */
 };
 
 struct counters {

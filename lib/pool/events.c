@@ -1,68 +1,54 @@
-/*
- * The backlog of events: a ring that any thread fills and the listeners' strand
- * drains. One word holds its start and its length. It starts again at the first
- * cell whenever it runs dry, so only as many pages as the longest backlog are
- * ever resident.
- */
+/* Puts events in the backlog. */
 #include "pool/events.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-/* Cells freed by one CAS. */
-#define BATCH 256U
+#include "base/kernel.h"
+#include "pool/backlog.h"
+
 /* READY and STOPPED come once each, and are never dropped. */
 #define RESERVED_CELLS 2U
+/* How far ahead a writer fetches cells, which were last with the listeners' core. */
+#define PREFETCH_CELLS 32
 
-struct event_cell {
-	atomic_bool is_written;
-	bool burst;
-	uint8_t kind;
-	uint8_t reason;
-	int code;
-	void *object;
-	void *user;
-	char *message;
-};
-
-static uint32_t start_of(uint64_t backlog)
+static void post_delivery(struct weir_pool *pool)
 {
-	return (uint32_t)(backlog >> 32);
+	weir__strand_post(&pool->life.events.strand, &pool->life.events.delivery);
 }
 
-static uint32_t length_in(uint64_t backlog)
+/* Returns the cell, or NULL if the event is dropped. *is_first if the backlog was empty. */
+WEIR_INLINE struct event_cell *reserve(struct weir_pool *pool, uint32_t spare_cells, bool *is_first)
 {
-	return (uint32_t)backlog;
-}
+	struct backlog *backlog = pool->life.events.backlog;
+	uint64_t span = backlog_span(backlog);
+	struct event_cell *cell;
 
-static uint32_t capacity_of(const struct weir_pool *pool)
-{
-	return (uint32_t)pool->settings.config.max_pending_events + RESERVED_CELLS;
-}
-
-static uint32_t wrap(const struct weir_pool *pool, uint32_t position)
-{
-	return position < capacity_of(pool) ? position : position - capacity_of(pool);
-}
-
-static struct event_cell *reserve(struct weir_pool *pool, enum weir_event_kind kind)
-{
-	struct events *events = &pool->life.events;
-	const bool is_unique = kind == WEIR_EVENT_READY || kind == WEIR_EVENT_STOPPED;
-	const uint32_t limit = capacity_of(pool) - (is_unique ? 0 : RESERVED_CELLS);
-	uint64_t backlog = atomic_load_explicit(&events->backlog, memory_order_relaxed);
-
-	/* Acquire: pairs with free_cells(), so that the cell has been read. */
+	/* Acquire: pairs with free_cells() in delivery.c, so that the cell has been read. */
 	do {
-		if (length_in(backlog) >= limit)
+		if (unlikely(span_length(span) >= backlog->capacity - spare_cells)) {
+			count_one(&pool->life.events.dropped);
+			post_delivery(pool);
 			return NULL;
-	} while (!atomic_compare_exchange_weak_explicit(&events->backlog, &backlog, backlog + 1,
-							memory_order_acquire,
-							memory_order_relaxed));
-	return &events->ring[wrap(pool, start_of(backlog) + length_in(backlog))];
+		}
+	} while (!atomic_compare_exchange_weak_explicit(
+		&backlog->span, &span, span + 1, memory_order_acquire, memory_order_relaxed));
+	*is_first = !span_length(span);
+	cell = &backlog->cells[backlog_index(backlog, span, span_length(span))];
+	prefetch_to_write(cell + PREFETCH_CELLS);
+	return cell;
+}
+
+WEIR_INLINE void publish(struct weir_pool *pool, struct event_cell *cell, bool is_first)
+{
+	/* Release: pairs with is_written() in delivery.c. */
+	atomic_store_explicit(&cell->is_written, true, memory_order_release);
+	weir__fence_light(); /* pairs with the heavy fence in await_writer() */
+	if (unlikely(is_first || atomic_load_explicit(&pool->life.events.backlog->is_stalled,
+						      memory_order_relaxed)))
+		post_delivery(pool);
 }
 
 static char *copy_message(const char *message)
@@ -74,25 +60,33 @@ static char *copy_message(const char *message)
 	return copy;
 }
 
+WEIR_INLINE void queue(struct weir_pool *pool, const struct weir_event *event)
+{
+	const bool is_unique = event->kind == WEIR_EVENT_READY || event->kind == WEIR_EVENT_STOPPED;
+	bool is_first;
+	struct event_cell *cell = reserve(pool, is_unique ? 0 : RESERVED_CELLS, &is_first);
+
+	if (!cell)
+		return;
+	cell->burst = event->burst;
+	cell->kind = (uint8_t)event->kind;
+	cell->reason = (uint8_t)event->reason;
+	cell->code = event->code;
+	cell->object = event->object;
+	cell->user = event->user;
+	cell->message = event->message ? copy_message(event->message) : NULL;
+	publish(pool, cell, is_first);
+}
+
 void weir__events_queue(struct weir_pool *pool, const struct weir_event *event)
 {
-	struct events *events = &pool->life.events;
-	struct event_cell *cell = reserve(pool, event->kind);
+	queue(pool, event);
+}
 
-	if (cell) {
-		cell->burst = event->burst;
-		cell->kind = (uint8_t)event->kind;
-		cell->reason = (uint8_t)event->reason;
-		cell->code = event->code;
-		cell->object = event->object;
-		cell->user = event->user;
-		cell->message = event->message ? copy_message(event->message) : NULL;
-		/* Release: pairs with deliver_cell(). */
-		atomic_store_explicit(&cell->is_written, true, memory_order_release);
-	} else {
-		count_one(&events->dropped);
-	}
-	weir__strand_post(&events->strand, &events->delivery);
+void weir__events_queue_plain(struct weir_pool *pool, enum weir_event_kind kind, void *object,
+			      void *user)
+{
+	queue(pool, &(struct weir_event){.kind = kind, .object = object, .user = user});
 }
 
 void weir__events_report_failure(struct weir_pool *pool, const char *callback, void *object,
@@ -109,100 +103,44 @@ void weir__events_report_failure(struct weir_pool *pool, const char *callback, v
 						      .message = text});
 }
 
-/* False if its writer has not finished. That writer posts the delivery again. */
-static bool deliver_cell(struct weir_pool *pool, struct event_cell *cell)
-{
-	/* Acquire: pairs with weir__events_queue(). */
-	if (!atomic_load_explicit(&cell->is_written, memory_order_acquire))
-		return false;
-	weir__listeners_call(pool, &(struct weir_event){
-					   .kind = (enum weir_event_kind)cell->kind,
-					   .pool_name = pool->settings.name,
-					   .object = cell->object,
-					   .user = cell->user,
-					   .reason = (enum weir_reason)cell->reason,
-					   .burst = cell->burst,
-					   .code = cell->code,
-					   .message = cell->message ? cell->message : "",
-				   });
-	free(cell->message);
-	atomic_store_explicit(&cell->is_written, false, memory_order_relaxed);
-	return true;
-}
-
-static void free_cells(struct weir_pool *pool, uint32_t count)
-{
-	_Atomic uint64_t *word = &pool->life.events.backlog;
-	uint64_t backlog = atomic_load_explicit(word, memory_order_relaxed), next;
-
-	/* Release: pairs with reserve(). */
-	do {
-		const uint32_t left = length_in(backlog) - count;
-
-		next = left ? (uint64_t)wrap(pool, start_of(backlog) + count) << 32 | left : 0;
-	} while (!atomic_compare_exchange_weak_explicit(word, &backlog, next, memory_order_release,
-							memory_order_relaxed));
-}
-
-static void report_drops(struct weir_pool *pool)
-{
-	struct events *events = &pool->life.events;
-	const uint64_t unreported = read_count(&events->dropped) - events->dropped_reported;
-
-	events->dropped_reported += unreported;
-	if (unreported)
-		weir__listeners_call(pool, &(struct weir_event){.kind = WEIR_EVENT_DROPPED,
-								.pool_name = pool->settings.name,
-								.message = "",
-								.count = unreported});
-}
-
-static void deliver(struct weir_task *task)
-{
-	struct weir_pool *pool = container_of(task, struct weir_pool, life.events.delivery);
-	struct events *events = &pool->life.events;
-	uint32_t count;
-
-	do {
-		const uint32_t start = start_of(read_count(&events->backlog));
-
-		report_drops(pool);
-		for (count = 0; count < BATCH && count < capacity_of(pool) &&
-				deliver_cell(pool, &events->ring[wrap(pool, start + count)]);)
-			count++;
-		if (count)
-			free_cells(pool, count);
-	} while (count);
-}
-
 void weir__events_prepare(struct weir_pool *pool)
 {
 	struct events *events = &pool->life.events;
 
 	pthread_mutex_init(&events->lock, NULL);
 	weir__strand_init(&events->strand, &pool->ref);
-	events->delivery.run = deliver;
+	events->delivery.run = weir__backlog_deliver;
+}
+
+static size_t backlog_size(uint32_t capacity)
+{
+	return sizeof(struct backlog) + (capacity + PREFETCH_CELLS) * sizeof(struct event_cell);
 }
 
 int weir__events_open(struct weir_pool *pool)
 {
-	void *ring;
+	const uint32_t capacity =
+		(uint32_t)pool->settings.config.max_pending_events + RESERVED_CELLS;
+	struct backlog *backlog;
 
-	if (pool->life.events.ring)
+	if (pool->life.events.backlog)
 		return 0;
-	ring = mmap(NULL, capacity_of(pool) * sizeof(struct event_cell), PROT_READ | PROT_WRITE,
-		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (ring == MAP_FAILED)
+	backlog = mmap(NULL, backlog_size(capacity), PROT_READ | PROT_WRITE,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (backlog == MAP_FAILED)
 		return weir__fail_memory("the backlog of events");
-	pool->life.events.ring = ring;
+	backlog->capacity = capacity;
+	pool->life.events.backlog = backlog;
 	return 0;
 }
 
 void weir__events_close(struct weir_pool *pool)
 {
-	if (pool->life.events.ring)
-		munmap(pool->life.events.ring, capacity_of(pool) * sizeof(struct event_cell));
-	pool->life.events.ring = NULL;
+	struct backlog *backlog = pool->life.events.backlog;
+
+	if (backlog)
+		munmap(backlog, backlog_size(backlog->capacity));
+	pool->life.events.backlog = NULL;
 }
 
 const char *weir_event_name(enum weir_event_kind kind)

@@ -1,6 +1,13 @@
 /*
- * The list of listeners, in order of id, under the events' lock. Each change is
- * one store of a link, so that a forked child finds the list whole.
+ * The list of listeners, in order of id. It is changed under the events' lock,
+ * and walked with none, on the listeners' strand. So a listener that is removed
+ * is freed on that strand. Each change is one seq_cst store of a link, which
+ * pairs with the walk, and lets a forked child find the list whole.
+ *
+ *   A call:    store `caller`; light fence; look at `is_removed`.
+ *   Removal:   store `is_removed`; heavy fence; look at `caller`.
+ *
+ * So the call sees that it must not begin, or the removal waits for it.
  */
 #include <errno.h>
 #include <limits.h>
@@ -18,6 +25,10 @@ struct listener {
 	struct weir_listener user;
 	int id;
 	_Atomic(struct listener *) next;
+	atomic_bool is_removed;
+	atomic_int caller; /* the id of the thread that is calling it, or zero */
+	struct weir_bell call_ended;
+	struct weir_task disposal;
 };
 
 /* The link to the first listener whose id is at least `id`. */
@@ -59,13 +70,12 @@ int weir__listeners_add(struct weir_pool *pool, const struct weir_listener *list
 	error = weir__events_open(pool);
 	if (error)
 		return error;
-	added = malloc(sizeof(*added));
+	added = calloc(1, sizeof(*added));
 	if (!added)
 		return weir__fail_memory("a listener");
 	added->user = *listener;
 	added->user.kinds = listener->kinds ? listener->kinds : UINT32_MAX;
 	added->id = ++pool->last_listener_id;
-	atomic_init(&added->next, NULL);
 	*find_link(pool, INT_MAX) = added;
 	publish_kinds(pool);
 	return added->id;
@@ -75,6 +85,9 @@ int weir__listeners_resume(struct weir_pool *pool)
 {
 	const int error = pool->listeners ? weir__events_open(pool) : 0;
 
+	/* A call that was under way at a fork never ends in the child. */
+	for (struct listener *listener = pool->listeners; listener; listener = listener->next)
+		atomic_store_explicit(&listener->caller, 0, memory_order_relaxed);
 	if (!error)
 		publish_kinds(pool);
 	return error;
@@ -96,77 +109,95 @@ int weir_pool_add_listener(struct weir_pool *pool, const struct weir_listener *l
 	return result;
 }
 
-/* Under the lock. False if the call is still running at the deadline. */
-static bool await_call(struct events *events, int id, int64_t deadline)
+static bool is_not_called_elsewhere(const void *subject)
 {
-	bool in_time = true;
+	const struct listener *listener = subject;
+	/* Acquire: pairs with call(). */
+	const int caller = atomic_load_explicit(&listener->caller, memory_order_acquire);
 
-	while (events->calling == id && !pthread_equal(events->caller, pthread_self())) {
-		if (!in_time)
-			return false;
-		events->is_awaited = true;
-		in_time = weir__bell_wait_outside(&events->call_ended, &events->lock, deadline);
-	}
-	return true;
+	return !caller || caller == weir__self_id();
 }
 
-int weir_pool_remove_listener(struct weir_pool *pool, int id, weir_duration timeout)
+static void dispose(struct weir_task *task)
 {
-	int error = pool_enter(pool, __func__);
+	free(container_of(task, struct listener, disposal));
+}
+
+/* For a listener that is off the list. False if its call is still running at the deadline. */
+static bool see_off(struct weir_pool *pool, struct listener *listener, int64_t deadline)
+{
+	bool in_time;
+
+	weir__ref_take(&pool->ref); /* the call may destroy the pool */
+	atomic_store_explicit(&listener->is_removed, true, memory_order_relaxed);
+	weir__fence_heavy(); /* pairs with the light fences in call() */
+	in_time = weir__bell_await(&listener->call_ended, is_not_called_elsewhere, listener,
+				   deadline);
+	listener->disposal.run = dispose;
+	weir__strand_post_once(&pool->life.events.strand, &listener->disposal);
+	weir__ref_drop(&pool->ref);
+	return in_time;
+}
+
+/* NULL if there is no such listener. */
+static struct listener *unlink_listener(struct weir_pool *pool, int id)
+{
 	_Atomic(struct listener *) *link;
-	struct listener *removed;
+	struct listener *listener;
 	bool changes_path = false;
 
-	if (error)
-		return error;
 	pthread_mutex_lock(&pool->life.events.lock);
 	link = find_link(pool, id);
-	removed = *link;
-	if (removed && removed->id == id) {
-		*link = removed->next;
-		free(removed);
+	listener = *link && (*link)->id == id ? *link : NULL;
+	if (listener) {
+		*link = listener->next;
 		changes_path = publish_kinds(pool);
-		if (!await_call(&pool->life.events, id, weir__deadline(timeout)))
-			error = weir_fail(-ETIMEDOUT,
-					  "listener %d is removed, but its call is still running",
-					  id);
-	} else {
-		error = weir_fail(-ENOENT, "pool \"%s\" has no listener %d", pool->settings.name,
-				  id);
 	}
 	pthread_mutex_unlock(&pool->life.events.lock);
 	if (changes_path)
 		weir__bias_revoke_all(pool);
-	return error;
+	return listener;
 }
 
-/* The list may change during a call, so the walk goes on from the id and not from the node. */
+int weir_pool_remove_listener(struct weir_pool *pool, int id, weir_duration timeout)
+{
+	const int error = pool_enter(pool, __func__);
+	struct listener *listener;
+
+	if (error)
+		return error;
+	listener = unlink_listener(pool, id);
+	if (!listener)
+		return weir_fail(-ENOENT, "pool \"%s\" has no listener %d", pool->settings.name,
+				 id);
+	if (!see_off(pool, listener, weir__deadline(timeout)))
+		return weir_fail(-ETIMEDOUT,
+				 "listener %d is removed, but its call is still running", id);
+	return 0;
+}
+
+static bool is_removed(const struct listener *listener)
+{
+	weir__fence_light(); /* pairs with the heavy fence in see_off() */
+	return unlikely(atomic_load_explicit(&listener->is_removed, memory_order_relaxed));
+}
+
+static void call(struct listener *listener, const struct weir_event *event)
+{
+	/* Release, both times: pairs with is_not_called_elsewhere(). */
+	atomic_store_explicit(&listener->caller, weir__self_id(), memory_order_release);
+	if (!is_removed(listener))
+		listener->user.on_event(listener->user.context, event);
+	atomic_store_explicit(&listener->caller, 0, memory_order_release);
+	if (is_removed(listener))
+		weir__bell_ring(&listener->call_ended);
+}
+
 void weir__listeners_call(struct weir_pool *pool, const struct weir_event *event)
 {
-	struct events *events = &pool->life.events;
-	const struct listener *listener;
-	struct weir_frame frame;
-
-	frame_enter(&frame, pool);
-	pthread_mutex_lock(&events->lock);
-	events->caller = pthread_self();
-	for (int id = 0; (listener = *find_link(pool, id + 1));) {
-		const struct weir_listener user = listener->user;
-
-		id = listener->id;
-		if (!(user.kinds & WEIR_EVENT_BIT(event->kind)))
-			continue;
-		events->calling = id;
-		pthread_mutex_unlock(&events->lock);
-		user.on_event(user.context, event);
-		pthread_mutex_lock(&events->lock);
-		events->calling = 0;
-		if (events->is_awaited)
-			weir__bell_ring(&events->call_ended);
-		events->is_awaited = false;
-	}
-	pthread_mutex_unlock(&events->lock);
-	frame_leave(&frame);
+	for (struct listener *listener = pool->listeners; listener; listener = listener->next)
+		if (listener->user.kinds & WEIR_EVENT_BIT(event->kind))
+			call(listener, event);
 }
 
 void weir__listeners_free(struct weir_pool *pool)

@@ -6,6 +6,7 @@ pool_sources = files(
   'claim.c',
   'config.c',
   'create.c',
+  'delivery.c',
   'events.c',
   'fairness.c',
   'fast.c',

@@ -2,7 +2,6 @@
 #include "pool/self.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/fork.h"
 
@@ -75,11 +74,4 @@ bool weir__self_enrol(void)
 	}
 	weir__self.number = number->value;
 	return true;
-}
-
-int weir__self_id(void)
-{
-	if (unlikely(!weir__self.id))
-		weir__self.id = gettid();
-	return weir__self.id;
 }

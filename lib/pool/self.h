@@ -2,6 +2,7 @@
 #ifndef WEIR_POOL_SELF_H
 #define WEIR_POOL_SELF_H
 
+#include <unistd.h>
 #include <weir/pool.h>
 
 #include "base/frame.h"
@@ -27,7 +28,12 @@ extern WEIR_HIDDEN WEIR_THREAD_LOCAL struct self weir__self;
 bool weir__self_enrol(void);
 
 /* The kernel's id of this thread. */
-int weir__self_id(void);
+static inline int weir__self_id(void)
+{
+	if (unlikely(!weir__self.id))
+		weir__self.id = gettid();
+	return weir__self.id;
+}
 
 static inline void frame_enter(struct weir_frame *frame, const struct weir_pool *pool)
 {

@@ -52,6 +52,7 @@ endforeach
 scenarios = static_library(
   'scenarios',
   'scenarios/lifetime.c',
+  'scenarios/listening.c',
   'scenarios/litmus.c',
   'scenarios/ownership.c',
   'scenarios/revoking.c',

@@ -174,9 +174,9 @@ WRAP(int, pthread_timedjoin_np, (pthread_t thread, IGNORED void **result, const 
 	return join((unsigned)thread, nanoseconds(until)) ? 0 : ETIMEDOUT;
 }
 
-WRAP(pthread_t, pthread_self, (void))
+WRAP(pid_t, gettid, (void))
 {
-	return running;
+	return (pid_t)running + 1;
 }
 
 /* These succeed and do nothing. So no destructor of thread-local data runs. */
@@ -186,7 +186,6 @@ SUCCEED(pthread_key_create)
 SUCCEED(pthread_setname_np)
 SUCCEED(pthread_setspecific)
 SUCCEED(pthread_sigmask)
-SUCCEED(gettid)
 /* clang-format on */
 
 /* It orders no memory, which is less than the kernel does. */

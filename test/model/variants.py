@@ -101,6 +101,18 @@ VARIANTS = {
         ("no_second_look_at_the_mode_after_granting_a_bias", "pool/bias.c", "weir__bias_grant",
          "pool_mode(pool) != mode", NEVER),
     ],
+    "every_event_is_heard_or_counted_as_dropped": [
+        ("a_writer_ignores_a_stalled_delivery", "pool/events.c", "publish",
+         "is_first ||", "BROKEN ? is_first : is_first ||"),
+        ("a_stalled_delivery_calls_no_membarrier", "pool/delivery.c", "await_writer",
+         "weir__fence_heavy();", SKIP),
+    ],
+    "a_removal_comes_after_every_call_of_its_listener": [
+        ("a_removal_calls_no_membarrier", "pool/listeners.c", "see_off",
+         "weir__fence_heavy();", SKIP),
+        ("the_end_of_a_call_wakes_no_removal", "pool/listeners.c", "call",
+         "weir__bell_ring(&listener->call_ended);", "{ if (!BROKEN) OLD }"),
+    ],
     "shutdown_ends_every_wait_and_deallocates_every_object": [
         ("a_claim_can_join_a_closed_queue", "pool/queue.c", "append",
          "pool_is_closing(pool)", NEVER),

@@ -1,4 +1,4 @@
-/* Objects and pools that come and go under claims: expiry, resizing, listeners and shutdown. */
+/* Objects and pools that come and go under claims: expiry, resizing and shutdown. */
 #include "model/scenarios/stage.h"
 
 static void release_and_borrow(void)
@@ -98,43 +98,6 @@ static void check_shrunk_and_close(void)
 SCENARIO(a_pool_in_use_shrinks_to_its_target_and_no_further, .set_up = open_two,
 	 .parts = {{take_held, release_and_borrow}, {warm_up, borrow}, {.run = shrink}},
 	 .check = check_shrunk_and_close, .executions = 5000)
-
-static unsigned grants_heard;
-static _Atomic bool is_listening;
-static bool must_be_heard;
-
-static void hear(void *context, const struct weir_event *event)
-{
-	(void)context;
-	(void)event;
-	model_add(&grants_heard, 1);
-}
-
-static void add_listener(void)
-{
-	const struct weir_listener listener = {.on_event = hear,
-					       .kinds = WEIR_EVENT_BIT(WEIR_EVENT_GRANTED)};
-
-	model_assert(weir_pool_add_listener(pool, &listener) > 0);
-	is_listening = true;
-}
-
-static void release_and_claim_in_earshot(void)
-{
-	release_held();
-	must_be_heard = is_listening;
-	borrow();
-}
-
-static void check_heard_and_close(void)
-{
-	model_assert(grants_heard >= must_be_heard);
-	close_pool();
-}
-
-SCENARIO(no_bias_hides_a_claim_from_a_new_listener, .set_up = open_one,
-	 .parts = {{take_held, release_and_claim_in_earshot}, {.run = add_listener}},
-	 .check = check_heard_and_close, .executions = 7500)
 
 static void borrow_unless_shut_down(void)
 {
