@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/count.h"
 
 #define STEP_BITS 2
 #define STEPS (1U << STEP_BITS)
@@ -34,43 +35,33 @@ static int64_t middle_of(unsigned bucket)
 /* NULL if there is no memory: the time then counts in all but the percentiles. */
 static struct weir_buckets *get_buckets(struct weir_histogram *histogram)
 {
-	/* Acquire: pairs with the exchange below, which publishes the zeroed array. */
 	struct weir_buckets *buckets =
-		atomic_load_explicit(&histogram->buckets, memory_order_acquire);
-	struct weir_buckets *fresh;
+		atomic_load_explicit(&histogram->buckets, memory_order_relaxed);
 
-	if (buckets)
-		return buckets;
-	fresh = calloc(1, sizeof(*fresh));
-	if (!fresh || atomic_compare_exchange_strong(&histogram->buckets, &buckets, fresh))
-		return fresh;
-	free(fresh);
+	if (unlikely(!buckets)) {
+		buckets = calloc(1, sizeof(*buckets));
+		/* Release: pairs with snapshot(). */
+		atomic_store_explicit(&histogram->buckets, buckets, memory_order_release);
+	}
 	return buckets;
 }
 
 void weir__histogram_record(struct weir_histogram *histogram, int64_t span)
 {
-	int64_t max = atomic_load_explicit(&histogram->max, memory_order_relaxed);
-	int64_t total = atomic_load_explicit(&histogram->total, memory_order_relaxed);
+	const int64_t total = atomic_load_explicit(&histogram->total, memory_order_relaxed);
 	struct weir_buckets *buckets;
 
 	span = span > 0 ? span : 0;
-	while (span > max &&
-	       !atomic_compare_exchange_weak_explicit(&histogram->max, &max, span,
-						      memory_order_relaxed, memory_order_relaxed))
-		;
-	while (!atomic_compare_exchange_weak_explicit(&histogram->total, &total,
-						      weir__after(total, span),
-						      memory_order_relaxed, memory_order_relaxed))
-		;
-	if (atomic_fetch_add_explicit(&histogram->count, 1, memory_order_relaxed) == 0) {
+	if (span > atomic_load_explicit(&histogram->max, memory_order_relaxed))
+		atomic_store_explicit(&histogram->max, span, memory_order_relaxed);
+	atomic_store_explicit(&histogram->total, weir__after(total, span), memory_order_relaxed);
+	if (count_alone(&histogram->count) == 1) {
 		atomic_store_explicit(&histogram->first, span, memory_order_relaxed);
 		return;
 	}
 	buckets = get_buckets(histogram);
 	if (buckets)
-		atomic_fetch_add_explicit(&buckets->counts[bucket_of((uint64_t)span)], 1,
-					  memory_order_relaxed);
+		count_alone(&buckets->counts[bucket_of((uint64_t)span)]);
 }
 
 /* Returns how many times `counts` holds. */

@@ -1,4 +1,4 @@
-/* A distribution of times. All zero is empty, and any thread may record or read. */
+/* A distribution of times. All zero is empty, one thread at a time records, and any may read. */
 #ifndef WEIR_BASE_HISTOGRAM_H
 #define WEIR_BASE_HISTOGRAM_H
 

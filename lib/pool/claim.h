@@ -24,7 +24,6 @@ struct claim {
 
 	/* Only once it has slowed. */
 	int64_t deadline;
-	int64_t waiting_since;
 	int64_t look_again_at;
 	int64_t patience;
 	struct place place;

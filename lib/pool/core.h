@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <weir/events.h>
 
+#include "base/count.h"
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/histogram.h"
@@ -74,6 +75,8 @@ struct upkeep {
 	atomic_bool missed;   /* one found nothing, and did not stay */
 	_Atomic int64_t allocating_since;
 	_Atomic int64_t deallocating_since;
+	int64_t aging_at; /* that alarm is set for this time or sooner, or its walk is yet to begin
+			   */
 	struct weir_timer pace;
 	struct pacing pacing;
 };
@@ -94,8 +97,8 @@ struct counters {
 	_Atomic uint64_t cancellations;
 	_Atomic uint64_t overdue;
 	_Atomic uint64_t retirements[WEIR_REASON_LIMIT];
-	struct weir_histogram wait;
-	struct weir_histogram allocation;
+	struct weir_histogram wait;	  /* recorded under the queue's lock */
+	struct weir_histogram allocation; /* and these under upkeep's */
 	struct weir_histogram lifetime;
 };
 
@@ -117,6 +120,8 @@ struct life {
 	struct weir_alarm thinning;
 	struct weir_alarm sweep;
 	struct weir_alarm watchdog;
+	struct slot *arrivals; /* retired, on their way to upkeep: the timer thread's own */
+	struct weir_task intake;
 	struct weir_task shrinking;
 	struct weir_task interruption;
 	struct weir_task ending;
@@ -196,16 +201,6 @@ static inline bool pool_is_inherited(const struct weir_pool *pool)
 {
 	/* Acquire: pairs with weir__pool_start(), in a child with several threads. */
 	return atomic_load_explicit(&pool->forks, memory_order_acquire) != weir__forks;
-}
-
-static inline void count_one(_Atomic uint64_t *counter)
-{
-	atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
-}
-
-static inline uint64_t read_count(const _Atomic uint64_t *counter)
-{
-	return atomic_load_explicit(counter, memory_order_relaxed);
 }
 
 /* create.c: begins a life, in a new pool or an inherited one. The settings are in place. */

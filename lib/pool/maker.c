@@ -15,12 +15,25 @@
 struct attempt {
 	struct maker *maker;
 	struct slot *slot;
+	int64_t began;
 	uint64_t epoch;
 	bool on_probation;
 	int result;
 	enum weir_reason flaw;
 	struct weir_error failure;
 };
+
+/* The clock costs as much as the rest of a job, so it is read once for each. */
+static void lock(struct maker *maker)
+{
+	upkeep_lock(maker->pool);
+	maker->since = weir__clock_now();
+}
+
+static void unlock(const struct maker *maker)
+{
+	weir__upkeep_unlock_at(maker->pool, maker->since);
+}
 
 /* Leaves only the marks that belong to the slot rather than to its object. */
 static void vacate(struct slot *slot, enum slot_state state)
@@ -42,13 +55,11 @@ static void empty_slot(struct slot *slot)
 				  memory_order_relaxed);
 }
 
-static void deallocate(struct slot *slot)
+static void deallocate(struct maker *maker, struct slot *slot)
 {
-	struct weir_pool *pool = slot->pool;
-
-	weir__upkeep_unlock(pool);
+	unlock(maker);
 	weir__source_unmake(slot);
-	upkeep_lock(pool);
+	lock(maker);
 	empty_slot(slot);
 }
 
@@ -93,7 +104,7 @@ static void conclude_success(const struct attempt *attempt)
 	struct slot *slot = attempt->slot;
 	struct upkeep *upkeep = &slot->pool->life.upkeep;
 	const enum weir_reason flaw = find_flaw(attempt);
-	const int64_t now = weir__clock_now();
+	const int64_t now = attempt->maker->since;
 	/* An attempt from before the probation was not checked, and does not end it. */
 	const bool is_sound =
 		attempt->on_probation
@@ -101,7 +112,7 @@ static void conclude_success(const struct attempt *attempt)
 			: !atomic_load_explicit(&upkeep->pacing.on_probation, memory_order_relaxed);
 
 	weir__pacing_record(upkeep, now, NULL, is_sound);
-	count_creation(slot, now - attempt->maker->since);
+	count_creation(slot, now - attempt->began);
 	if (flaw) {
 		weir__supply_condemn(slot, flaw);
 		weir__upkeep_count_retirement(slot, now);
@@ -115,7 +126,7 @@ static void conclude_failure(const struct attempt *attempt)
 {
 	struct weir_pool *pool = attempt->maker->pool;
 
-	weir__pacing_record(&pool->life.upkeep, weir__clock_now(), &attempt->failure, false);
+	weir__pacing_record(&pool->life.upkeep, attempt->maker->since, &attempt->failure, false);
 	weir__events_report_failure(pool, pool->settings.is_fixed ? "reset" : "allocate", NULL,
 				    &attempt->failure);
 	weir__bell_ring(&pool->changed);
@@ -125,22 +136,22 @@ static void conclude_failure(const struct attempt *attempt)
 static bool run(struct attempt *attempt, int (*make)(struct slot *slot, struct weir_error *failure))
 {
 	struct slot *slot = attempt->slot;
-	struct weir_pool *pool = slot->pool;
-	struct upkeep *upkeep = &pool->life.upkeep;
+	const struct upkeep *upkeep = &slot->pool->life.upkeep;
 
+	attempt->began = attempt->maker->since;
 	attempt->epoch = upkeep->epoch;
 	attempt->on_probation =
 		atomic_load_explicit(&upkeep->pacing.on_probation, memory_order_relaxed);
 	attempt->flaw = WEIR_REASON_NONE;
 	vacate(slot, SLOT_MAKING);
-	weir__upkeep_unlock(pool);
+	unlock(attempt->maker);
 	attempt->result = make(slot, &attempt->failure);
 	if (!attempt->result) {
 		begin_life(slot);
 		if (attempt->on_probation)
 			attempt->flaw = weir__check_idle(slot);
 	}
-	upkeep_lock(pool);
+	lock(attempt->maker);
 	return attempt->result == 0;
 }
 
@@ -156,11 +167,9 @@ static void note_attempt(struct weir_pool *pool)
 static struct slot *take_empty_slot(struct weir_pool *pool)
 {
 	struct upkeep *upkeep = &pool->life.upkeep;
-	struct slot *slot;
 
 	if (!upkeep->empty)
-		while ((slot = slot_chain_pop(&upkeep->emptied)))
-			slot_chain_push(&upkeep->empty, slot);
+		slot_chain_reverse(&upkeep->emptied, &upkeep->empty);
 	return upkeep->empty ? slot_chain_pop(&upkeep->empty) : weir__table_add(&pool->table, pool);
 }
 
@@ -203,7 +212,7 @@ static void reallocate(struct maker *maker)
 	weir__events_report_failure(maker->pool, "reallocate", attempt.slot->object,
 				    &attempt.failure);
 	maker->job = JOB_DEALLOCATE;
-	deallocate(attempt.slot);
+	deallocate(maker, attempt.slot);
 }
 
 static enum job next_job(struct maker *maker)
@@ -211,8 +220,7 @@ static enum job next_job(struct maker *maker)
 	struct activity activity;
 
 	maker->job = JOB_STARTING;
-	activity = weir__upkeep_survey(maker->pool);
-	maker->since = activity.now;
+	activity = weir__upkeep_survey(maker->pool, maker->since);
 	maker->job = weir__upkeep_choose_job(maker->pool, &activity);
 	return maker->job;
 }
@@ -222,16 +230,16 @@ void weir__maker_work(struct weir_task *task)
 	struct maker *maker = container_of(task, struct maker, task);
 	struct weir_pool *pool = maker->pool;
 
-	upkeep_lock(pool);
+	lock(maker);
 	for (enum job job = next_job(maker); job != JOB_NONE; job = next_job(maker)) {
 		if (job == JOB_ALLOCATE)
 			allocate(maker);
 		else if (job == JOB_REALLOCATE)
 			reallocate(maker);
 		else
-			deallocate(slot_chain_pop(&pool->life.upkeep.retired));
+			deallocate(maker, slot_chain_pop(&pool->life.upkeep.retired));
 	}
-	weir__upkeep_unlock(pool);
+	unlock(maker);
 	weir__ref_drop(&pool->ref);
 }
 

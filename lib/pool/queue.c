@@ -95,7 +95,7 @@ int weir__queue_rejoin(struct weir_pool *pool, struct waiter *waiter, uint64_t m
 	return is_open ? 0 : -ESHUTDOWN;
 }
 
-void weir__queue_leave(struct weir_pool *pool, struct waiter *waiter)
+void weir__queue_leave(struct weir_pool *pool, struct waiter *waiter, int64_t now)
 {
 	struct queue *queue = &pool->queue;
 	struct waiter *next;
@@ -108,6 +108,8 @@ void weir__queue_leave(struct weir_pool *pool, struct waiter *waiter)
 	atomic_fetch_add(&queue->version, 1);
 	waiter->previous = queue->spare;
 	queue->spare = waiter;
+	weir__histogram_record(&pool->life.counters.wait,
+			       now - atomic_load_explicit(&waiter->since, memory_order_relaxed));
 	pthread_mutex_unlock(&queue->lock);
 }
 

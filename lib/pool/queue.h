@@ -58,8 +58,8 @@ int weir__queue_join(struct weir_pool *pool, uint64_t marks, int64_t now, int64_
 		     struct place *place);
 /* Waits again in the same place, after a grant that was no good. */
 int weir__queue_rejoin(struct weir_pool *pool, struct waiter *waiter, uint64_t marks);
-/* For a waiter that is no longer WAITING. */
-void weir__queue_leave(struct weir_pool *pool, struct waiter *waiter);
+/* For a waiter that is no longer WAITING. Records how long it waited. */
+void weir__queue_leave(struct weir_pool *pool, struct waiter *waiter, int64_t now);
 
 /* Ends with `code` the claims that began before the pool's failures came to `failures`. */
 void weir__queue_fail(struct weir_pool *pool, uint64_t failures, int code);

@@ -192,4 +192,11 @@ static inline struct slot *slot_chain_pop(struct slot **chain)
 	return slot;
 }
 
+/* Moves every slot to the head of `to`, which reverses their order. */
+static inline void slot_chain_reverse(struct slot **from, struct slot **to)
+{
+	while (*from)
+		slot_chain_push(to, slot_chain_pop(from));
+}
+
 #endif

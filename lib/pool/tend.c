@@ -54,7 +54,10 @@ void weir__tend_welcome(struct slot *slot, int64_t now)
 	const int64_t expires_at = draw_expiry(pool, now);
 
 	atomic_store_explicit(&slot->expires_at, expires_at, memory_order_relaxed);
-	arm_aging(pool, now, expires_at);
+	if (expires_at < pool->life.upkeep.aging_at) {
+		pool->life.upkeep.aging_at = expires_at;
+		arm_aging(pool, now, expires_at);
+	}
 	arm_thinning(pool, now);
 	arm_after(&pool->life.sweep, now, pool->settings.sweep_interval);
 }
@@ -150,8 +153,10 @@ static void age(struct weir_task *task)
 	struct weir_pool *pool = container_of(task, struct weir_pool, life.aging.task);
 	const int64_t now = weir__clock_now();
 
-	/* An object that set the alarm is alive before the lock is free, so before this walk. */
+	/* An object that counts on this alarm is alive before the lock is free, so before the walk.
+	 */
 	upkeep_lock(pool);
+	pool->life.upkeep.aging_at = WEIR_NEVER;
 	weir__upkeep_unlock(pool);
 	arm_aging(pool, now, doom(pool, WEIR_REASON_AGE, now));
 }

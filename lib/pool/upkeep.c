@@ -18,10 +18,10 @@ static bool is_attempt(enum job job)
 	return job == JOB_ALLOCATE || job == JOB_REALLOCATE;
 }
 
-struct activity weir__upkeep_survey(struct weir_pool *pool)
+struct activity weir__upkeep_survey(struct weir_pool *pool, int64_t now)
 {
 	struct upkeep *upkeep = &pool->life.upkeep;
-	struct activity activity = {.now = weir__clock_now(), .next_stuck_at = WEIR_NEVER};
+	struct activity activity = {.now = now, .next_stuck_at = WEIR_NEVER};
 	int64_t allocating_since = WEIR_NEVER, deallocating_since = WEIR_NEVER;
 
 	for (unsigned i = 0; i < pool->settings.config.max_allocating; i++) {
@@ -178,10 +178,10 @@ static void announce(struct weir_pool *pool)
 	}
 }
 
-static void plan(struct weir_pool *pool)
+static void plan(struct weir_pool *pool, int64_t now)
 {
 	struct upkeep *upkeep = &pool->life.upkeep;
-	const struct activity activity = weir__upkeep_survey(pool);
+	const struct activity activity = weir__upkeep_survey(pool, now);
 	const bool room = has_room(pool);
 
 	/* seq_cst: pairs with weir__upkeep_demand(), and precedes every look at the demand. */
@@ -199,10 +199,15 @@ static void plan(struct weir_pool *pool)
 	announce(pool);
 }
 
+void weir__upkeep_unlock_at(struct weir_pool *pool, int64_t now)
+{
+	plan(pool, now);
+	pthread_mutex_unlock(&pool->life.upkeep.lock);
+}
+
 void weir__upkeep_unlock(struct weir_pool *pool)
 {
-	plan(pool);
-	pthread_mutex_unlock(&pool->life.upkeep.lock);
+	weir__upkeep_unlock_at(pool, weir__clock_now());
 }
 
 void weir__upkeep_demand(struct weir_pool *pool, bool missed)
@@ -246,7 +251,7 @@ void weir__upkeep_count_retirement(struct slot *slot, int64_t now)
 	struct weir_pool *pool = slot->pool;
 	const enum weir_reason reason = word_doom(slot_word(slot));
 
-	count_one(&pool->life.counters.retirements[reason]);
+	count_alone(&pool->life.counters.retirements[reason]);
 	weir__histogram_record(&pool->life.counters.lifetime, now - slot->born_at);
 	events_send(pool, &(struct weir_event){.kind = WEIR_EVENT_RETIRED,
 					       .object = slot->object,
@@ -268,17 +273,27 @@ void weir__upkeep_receive_chain(struct weir_pool *pool, struct slot **chain)
 	weir__upkeep_unlock(pool);
 }
 
+static void take_in(struct weir_task *task)
+{
+	struct weir_pool *pool = container_of(task, struct weir_pool, life.intake);
+	struct slot *oldest_first = NULL;
+
+	slot_chain_reverse(&pool->life.arrivals, &oldest_first);
+	/* Once the lock is free, a maker can deallocate the slots and end the pool. */
+	weir__ref_take(&pool->ref);
+	weir__upkeep_receive_chain(pool, &oldest_first);
+	weir__ref_drop(&pool->ref);
+}
+
+/* Slots that come together go in together: taking the lock for each would fight the makers. */
 void weir__upkeep_receive(struct weir_task *task)
 {
 	struct slot *slot = container_of(task, struct slot, retirement);
-	struct weir_pool *pool = slot->pool;
-	struct slot *chain = NULL;
+	struct life *life = &slot->pool->life;
 
-	/* Once the lock is free, a maker can deallocate the slot and end the pool. */
-	weir__ref_take(&pool->ref);
-	slot_chain_push(&chain, slot);
-	weir__upkeep_receive_chain(pool, &chain);
-	weir__ref_drop(&pool->ref);
+	if (!life->arrivals)
+		weir__timer_post(&life->intake);
+	slot_chain_push(&life->arrivals, slot);
 }
 
 void weir__upkeep_write_off(struct slot *slot)
@@ -301,6 +316,8 @@ void weir__upkeep_prepare(struct weir_pool *pool, struct maker *makers)
 	pthread_mutex_init(&upkeep->pacing.latest_lock, NULL);
 	upkeep->makers = makers;
 	upkeep->pace.fire = keep_pace;
+	upkeep->aging_at = WEIR_NEVER;
+	pool->life.intake.run = take_in;
 	upkeep->random = ((uint64_t)weir__clock_now() ^ (uintptr_t)pool << 16) | 1;
 }
 

@@ -17,7 +17,7 @@ struct maker {
 	struct weir_task task;
 	struct weir_pool *pool;
 	enum job job;
-	int64_t since;
+	int64_t since; /* when it last took the lock, and so began its job */
 };
 
 /* What the makers are doing, at one moment. */
@@ -47,6 +47,8 @@ static inline void upkeep_lock(struct weir_pool *pool)
 
 /* Acts on whatever has changed, then unlocks. */
 void weir__upkeep_unlock(struct weir_pool *pool);
+/* The same, for a caller that has read the clock under the lock. */
+void weir__upkeep_unlock_at(struct weir_pool *pool, int64_t now);
 
 /* Lock-free. A claim waits, or has `missed`: it found nothing and left. */
 void weir__upkeep_demand(struct weir_pool *pool, bool missed);
@@ -76,7 +78,7 @@ static inline bool upkeep_is_ready(const struct weir_pool *pool)
 	       upkeep->shrinks_done == upkeep->shrinks_asked;
 }
 
-struct activity weir__upkeep_survey(struct weir_pool *pool);
+struct activity weir__upkeep_survey(struct weir_pool *pool, int64_t now);
 enum job weir__upkeep_choose_job(struct weir_pool *pool, const struct activity *activity);
 /* Accounts for an object that is leaving the pool. */
 void weir__upkeep_count_retirement(struct slot *slot, int64_t now);

@@ -59,7 +59,6 @@ int weir__claim_enqueue(struct claim *claim, uint64_t marks)
 				 weir__fairness_due_at(pool, now, claim->deadline), &claim->place);
 	if (error)
 		return error;
-	claim->waiting_since = now;
 	weir__upkeep_demand(pool, false);
 	return CLAIM_PENDING;
 }
@@ -156,9 +155,7 @@ static int await_outcome(struct claim *claim)
 static void leave(const struct claim *claim)
 {
 	atomic_store_explicit(&claim->place.waiter->request, NULL, memory_order_relaxed);
-	weir__queue_leave(claim->pool, claim->place.waiter);
-	weir__histogram_record(&claim->pool->life.counters.wait,
-			       weir__clock_now() - claim->waiting_since);
+	weir__queue_leave(claim->pool, claim->place.waiter, weir__clock_now());
 	/* A wake-up that it took may have stood for more idle objects than one. */
 	weir__supply_serve(claim->pool);
 }

@@ -80,17 +80,19 @@ TEST(a_time_is_counted_even_without_memory_for_buckets)
 	ck_assert_int_eq(weir__histogram_read(&histogram).total.ns, 6);
 }
 
-static void record_and_read(void *unused, size_t index)
+static void record_or_read(void *unused, size_t index)
 {
 	(void)unused;
 	for (int i = 0; i < 5000; i++)
-		weir__histogram_record(&histogram, (int64_t)index);
-	ck_assert_int_ge(weir__histogram_read(&histogram).max.ns, (int64_t)index);
+		if (index == 0)
+			weir__histogram_record(&histogram, 1 + i % 3);
+		else if (weir__histogram_read(&histogram).p99.ns > 3)
+			ck_abort_msg("a percentile is past every time recorded");
 }
 
-TEST(threads_that_record_at_once_lose_nothing)
+TEST(threads_may_read_while_one_records)
 {
-	threads_run(4, record_and_read, NULL);
-	ck_assert_uint_eq(weir__histogram_read(&histogram).count, 20000);
-	ck_assert_int_eq(weir__histogram_read(&histogram).total.ns, 30000);
+	threads_run(4, record_or_read, NULL);
+	ck_assert_uint_eq(weir__histogram_read(&histogram).count, 5000);
+	ck_assert_int_eq(weir__histogram_read(&histogram).total.ns, 9999);
 }
