@@ -63,12 +63,13 @@ BENCH_INLINE char *bus_body(const struct bus_rig *rig, size_t writer)
 /* What every subscriber does with a message: checks its size, and reads both its ends. */
 BENCH_INLINE void bus_receive(struct bus_reader *reader, const char *body, size_t size)
 {
-	int64_t head;
+	int64_t head = 0;
 
 	if (size != reader->payload)
 		bench_die("a message of %zu bytes arrived as %zu", reader->payload, size);
-	memcpy(&head, body, sizeof(head));
-	reader->sum += (uint64_t)head + (unsigned char)body[size - 1];
+	if (size >= sizeof(head))
+		memcpy(&head, body, sizeof(head));
+	reader->sum += (uint64_t)head + (size ? (unsigned char)body[size - 1] : 0);
 	if (reader->latencies)
 		bench_waits_record(reader->latencies, bench_now() - head);
 	/* Release: pairs with the wait at the end of a round. */

@@ -96,14 +96,11 @@ void bus_run(struct bench_trial *trial, struct bench_round *round)
 	memset(&rig->latencies, 0, sizeof(rig->latencies));
 }
 
-static const char *refuse_short_bodies(const struct bench_settings *settings)
+static const char *refuse_from_idle(const struct bench_settings *settings)
 {
-	return settings->payload < sizeof(int64_t) ? "a body needs at least 8 bytes" : NULL;
-}
-
-static const char *refuse_more_subscribers(const struct bench_settings *settings)
-{
-	return settings->size > 1 ? "it has one subscriber" : refuse_short_bodies(settings);
+	if (settings->payload < sizeof(int64_t))
+		return "a body needs 8 bytes, for the time at which it was sent";
+	return settings->size > 1 ? "it has one subscriber" : NULL;
 }
 
 #define BUS(publishers, subscribers, bytes)                                                        \
@@ -118,7 +115,6 @@ static const struct bench_workload workloads[] = {
 		.summary = "one publisher and one subscriber, with nothing dropped",
 		BUS(1, 1, 64),
 		.targets = {{BENCH_RATE, .peer = "zeromq", .at_least = 4}},
-		.refuse = refuse_short_bodies,
 		.detail = &to_all,
 	},
 	{
@@ -126,7 +122,6 @@ static const struct bench_workload workloads[] = {
 		.summary = "each message goes to four subscribers",
 		BUS(1, 4, 64),
 		.targets = {{BENCH_RATE, .peer = "zeromq", .at_least = 6}},
-		.refuse = refuse_short_bodies,
 		.detail = &to_all,
 	},
 	{
@@ -134,14 +129,13 @@ static const struct bench_workload workloads[] = {
 		.summary = "the time from publish to handler, after 1 ms of quiet",
 		BUS(1, 1, 64),
 		.ratio = BENCH_WAIT_P50,
-		.refuse = refuse_more_subscribers,
+		.refuse = refuse_from_idle,
 		.detail = &(const struct bus_plan){.is_from_idle = true},
 	},
 	{
 		.name = "bus-publishers",
 		.summary = "four publishers and one subscriber",
 		BUS(4, 1, 64),
-		.refuse = refuse_short_bodies,
 		.detail = &to_all,
 	},
 	{
@@ -149,35 +143,30 @@ static const struct bench_workload workloads[] = {
 		.summary = "bus-four with eight tags a message, two to each subscriber; ZeroMQ has "
 			   "one",
 		BUS(1, 4, 64),
-		.refuse = refuse_short_bodies,
 		.detail = &(const struct bus_plan){.has_eight_tags = true},
 	},
 	{
 		.name = "bus-large",
 		.summary = "bus-four with bodies of 64 KiB",
 		BUS(1, 4, 65536),
-		.refuse = refuse_short_bodies,
 		.detail = &to_all,
 	},
 	{
 		.name = "bus-many/all",
 		.summary = "each message goes to 10,000 subscribers",
 		BUS(1, 10000, 64),
-		.refuse = refuse_short_bodies,
 		.detail = &to_all,
 	},
 	{
 		.name = "bus-many/each",
 		.summary = "messages go to each of 10,000 subscribers in turn",
 		BUS(1, 10000, 64),
-		.refuse = refuse_short_bodies,
 		.detail = &(const struct bus_plan){.is_routed = true},
 	},
 	{
 		.name = "bus-many/one",
 		.summary = "bus-one, among 100,000 subscribers to other tags",
 		BUS(1, 100000, 64),
-		.refuse = refuse_short_bodies,
 		.detail = &(const struct bus_plan){.is_routed = true, .audience = 1},
 	},
 };

@@ -43,7 +43,7 @@ static void set_option(void *socket, int option, int value)
 
 static void *open_socket(const struct sockets *sockets, int type)
 {
-	const size_t fitting = QUEUE_BYTES / sockets->rig->settings.payload;
+	const size_t fitting = QUEUE_BYTES / (sockets->rig->settings.payload + 1);
 	/* An inproc pipe holds the sum of the limits at its two ends. */
 	const int half = (int)(fitting < QUEUE_MESSAGES ? fitting : QUEUE_MESSAGES) / 2 + 1;
 	void *socket = zmq_socket(sockets->context, type);

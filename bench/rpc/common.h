@@ -6,6 +6,10 @@
 
 #define RPC_TIMEOUT ((weir_duration){30 * WEIR_SECOND})
 
+#define RPC_LARGEST_PAYLOAD ((size_t)16 << 20)
+/* The default leaves no room for the envelope round the largest payload. */
+#define RPC_MAX_MESSAGE (RPC_LARGEST_PAYLOAD + 1024)
+
 struct rpc_server {
 	pid_t process;
 	unsigned port;
@@ -17,6 +21,12 @@ void rpc_start_program(struct rpc_server *server, const char *const arguments[])
 
 /* The same for weir-bench-echo. `kind` is its first argument. */
 void rpc_start_server(struct rpc_server *server, const char *kind, size_t payload);
+
+/* A plain socket has no framing, so it stands one byte in for an empty message. */
+BENCH_INLINE size_t rpc_unframed_size(size_t payload)
+{
+	return payload ? payload : 1;
+}
 
 /* A blocking TCP socket with no delay. */
 int rpc_connect(const struct rpc_server *server);

@@ -34,6 +34,7 @@ static void serve_weir(unsigned flags, bool never_spin)
 		.methods = &method,
 		.method_count = 1,
 		.never_spin = never_spin,
+		.max_message = RPC_MAX_MESSAGE,
 	};
 	struct weir_rpc_server *server;
 
@@ -103,7 +104,7 @@ int main(int argc, char **argv)
 {
 	const char *kind = argc == 3 ? argv[1] : "";
 
-	message_size = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
+	message_size = rpc_unframed_size(argc == 3 ? strtoul(argv[2], NULL, 10) : 0);
 	if (strcmp(kind, "inline") == 0)
 		serve_weir(WEIR_RPC_INLINE, false);
 	else if (strcmp(kind, "no-spin") == 0)

@@ -16,17 +16,19 @@ static void open_raw(struct rpc_rig *rig)
 	struct raw_client *clients = bench_allocate(rig->threads, sizeof(*clients));
 
 	for (size_t i = 0; i < rig->threads; i++)
-		clients[i] = (struct raw_client){rpc_connect(&rig->server),
-						 bench_allocate(1, rig->payload)};
+		clients[i] =
+			(struct raw_client){rpc_connect(&rig->server),
+					    bench_allocate(1, rpc_unframed_size(rig->payload))};
 	rig->state = clients;
 }
 
 static void exchange_raw(const struct rpc_rig *rig, size_t index)
 {
 	const struct raw_client *client = (struct raw_client *)rig->state + index;
+	const size_t size = rpc_unframed_size(rig->payload);
 
-	rpc_send_all(client->fd, rig->input, rig->payload);
-	if (!rpc_receive_all(client->fd, client->output, rig->payload))
+	rpc_send_all(client->fd, rig->input, size);
+	if (!rpc_receive_all(client->fd, client->output, size))
 		bench_die("the raw server has gone");
 }
 

@@ -64,7 +64,7 @@ static struct message make_message(struct weir_bytes header, size_t payload)
 
 static struct message make_rpc_message(bool is_reply, size_t payload)
 {
-	char *zeros = bench_allocate(1, payload);
+	char *zeros = bench_allocate(1, payload + 1);
 	const struct weir_bytes data = weir_bytes_of(zeros, payload);
 	struct weir_packer packer = {0};
 	struct message message;
@@ -95,7 +95,7 @@ static struct message message_in(enum dialect dialect, bool is_reply, size_t pay
 	if (dialect == MESSAGEPACK_RPC)
 		return make_rpc_message(is_reply, payload);
 	return dialect == ZMTP ? make_frame(payload)
-			       : make_message(weir_bytes_of(NULL, 0), payload);
+			       : make_message(weir_bytes_of(NULL, 0), rpc_unframed_size(payload));
 }
 
 /* ZMTP 3.0 with no security, as a DEALER: a greeting each way, then a READY command. */

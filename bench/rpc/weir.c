@@ -17,6 +17,7 @@ static void open_client(struct rpc_rig *rig)
 	struct weir_rpc_client_config config = style->config;
 	struct weir_rpc_client *client;
 
+	config.max_message = RPC_MAX_MESSAGE;
 	if (config.mode == WEIR_RPC_EXCLUSIVE)
 		config.connections = rig->threads;
 	bench_check(weir_rpc_client_create(&client, &net, &config), "making a client");

@@ -9,7 +9,8 @@
 
 #include "rpc/common.h"
 
-#define LARGEST_PAYLOAD ((size_t)15 << 20)
+/* Past this, a client tells calls that cannot wait to retry. */
+#define MOST_IN_FLIGHT ((size_t)15 << 20)
 #define LARGEST_WINDOW 1024
 
 /* For this process, and for the servers that it starts. */
@@ -62,7 +63,7 @@ void rpc_set_up(struct bench_trial *trial)
 	rig->threads = trial->settings.threads;
 	rig->window = trial->settings.size;
 	rig->payload = trial->settings.payload;
-	rig->input = memset(bench_allocate(1, rig->payload), 'x', rig->payload);
+	rig->input = memset(bench_allocate(1, rpc_unframed_size(rig->payload)), 'x', rig->payload);
 	trial->state = rig;
 	rpc_start_server(&rig->server, rig->caller->server_kind, rig->payload);
 	/* The threads that a client starts stay on its core too. */
@@ -102,10 +103,10 @@ bool rpc_is_not_pipelined(const struct bench_workload *workload)
 
 static const char *refuse(const struct bench_settings *settings)
 {
-	if (settings->payload > LARGEST_PAYLOAD)
-		return "the payload is at most 15 MiB";
+	if (settings->payload > RPC_LARGEST_PAYLOAD)
+		return "the payload is at most 16 MiB";
 	if (settings->size > LARGEST_WINDOW / settings->threads ||
-	    settings->size * settings->threads * settings->payload > LARGEST_PAYLOAD)
+	    settings->size * settings->threads * settings->payload > MOST_IN_FLIGHT)
 		return "at most 1,024 calls and 15 MiB may be in flight";
 	return NULL;
 }
