@@ -137,8 +137,7 @@ static void stop_accepting(struct weir_bus *bus)
 			mailbox->awaited = true;
 			atomic_fetch_add_explicit(&bus->draining, 1, memory_order_relaxed);
 		}
-		weir__unlock(&mailbox->lock);
-		weir__bell_ring(&mailbox->room);
+		weir__mailbox_unlock_and_wake(mailbox);
 	}
 	pthread_mutex_unlock(&bus->lock);
 }

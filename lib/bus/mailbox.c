@@ -11,9 +11,6 @@
 #define FIRST_BUFFER_SIZE weir__record_size(WEIR_LARGEST_SMALL_PAYLOAD)
 #define LARGEST_BUFFER_SIZE 16384
 
-/* How long a publisher holds out for a half-empty mailbox, before it settles for any room. */
-#define PATIENCE WEIR_MILLISECOND
-
 /*
  * Each turn costs the publisher several cache misses. So a worker that is back at
  * a mailbox this soon, for less than a worthwhile batch, first spins once for
@@ -38,6 +35,7 @@ void weir__mailbox_init(struct weir_mailbox *mailbox,
 		.overflow = subscription->overflow,
 		.ring_at = NOBODY_WAITS,
 	};
+	TAILQ_INIT(&mailbox->line.places);
 }
 
 static uint64_t peek(const _Atomic uint64_t *count)
@@ -51,6 +49,24 @@ size_t weir__mailbox_depth(struct weir_mailbox *mailbox)
 	mailbox->known_taken = atomic_load_explicit(&mailbox->taken, memory_order_acquire);
 	mailbox->known_taken_bytes = peek(&mailbox->taken_bytes);
 	return weir__mailbox_known_depth(mailbox);
+}
+
+/* By the counts from when publishers last looked. */
+static bool has_room(struct weir_mailbox *mailbox, const struct weir_place *place)
+{
+	const struct weir_load load = {weir__mailbox_known_depth(mailbox),
+				       mailbox->stored_bytes - mailbox->known_taken_bytes};
+
+	return weir__line_has_room(&mailbox->line, place, load,
+				   (struct weir_load){mailbox->capacity, mailbox->capacity_bytes});
+}
+
+bool weir__mailbox_is_full_for(struct weir_mailbox *mailbox, const struct weir_place *place)
+{
+	if (weir__mailbox_known_depth(mailbox) < mailbox->peak && has_room(mailbox, place))
+		return false;
+	weir__mailbox_depth(mailbox);
+	return !has_room(mailbox, place);
 }
 
 bool weir__mailbox_extend(struct weir_mailbox *mailbox, struct weir_buffer_pools *pools)
@@ -80,37 +96,29 @@ void weir__mailbox_push_out(struct weir_mailbox *mailbox)
 	}
 }
 
-/* False if the deadline passed first. */
-static bool await_taken(struct weir_mailbox *mailbox, uint64_t goal, uint32_t heard,
-			int64_t deadline)
+bool weir__mailbox_await_taken(struct weir_mailbox *mailbox, size_t count, int64_t deadline)
 {
+	const uint32_t heard = weir__bell_listen(&mailbox->room);
+	const uint64_t goal = count == SIZE_MAX ? NOBODY_WAITS : mailbox->known_taken + count;
 	uint64_t ring_at = peek(&mailbox->ring_at);
+	bool in_time;
 
+	weir__unlock(&mailbox->lock);
 	/* seq_cst, and always a write: count_as_taken() sees this goal, or we see its count. */
 	while (!atomic_compare_exchange_weak(&mailbox->ring_at, &ring_at,
 					     goal < ring_at ? goal : ring_at))
 		;
-	return atomic_load(&mailbox->taken) >= goal ||
-	       weir__bell_wait(&mailbox->room, heard, deadline);
+	in_time = atomic_load(&mailbox->taken) >= goal ||
+		  weir__bell_wait(&mailbox->room, heard, deadline);
+	weir__lock(&mailbox->lock);
+	return in_time;
 }
 
-/* Waking a publisher for each message taken would cost both threads a system call each time. */
-void weir__mailbox_await_room(struct weir_mailbox *mailbox, const struct weir_waiter *waiter,
-			      const atomic_bool *closed, int64_t deadline)
+void weir__mailbox_unlock_and_wake(struct weir_mailbox *mailbox)
 {
-	const uint32_t heard = weir__bell_listen(&mailbox->room);
-	uint64_t taken, half;
-	bool must_wait;
-
-	weir__lock(&mailbox->lock);
-	must_wait = weir__mailbox_is_full(mailbox, waiter) && !weir__mailbox_has_ended(mailbox) &&
-		    !atomic_load_explicit(closed, memory_order_relaxed);
-	taken = mailbox->known_taken;
-	half = (weir__mailbox_known_depth(mailbox) + 1) / 2;
+	weir__line_ring_all(&mailbox->line);
 	weir__unlock(&mailbox->lock);
-	if (must_wait && !await_taken(mailbox, taken + (half ? half : 1), heard,
-				      weir__earlier(deadline, weir__clock_now() + PATIENCE)))
-		await_taken(mailbox, taken + 1, heard, deadline);
+	weir__bell_ring(&mailbox->room);
 }
 
 WEIR_INLINE void count_as_taken(struct weir_mailbox *mailbox, const struct weir_record *record)
@@ -120,7 +128,8 @@ WEIR_INLINE void count_as_taken(struct weir_mailbox *mailbox, const struct weir_
 	atomic_store_explicit(&mailbox->taken_bytes,
 			      peek(&mailbox->taken_bytes) + weir__record_weight(record),
 			      memory_order_relaxed);
-	/* seq_cst, all three: pairs with await_taken(). A goal that is erased has been rung for. */
+	/* seq_cst, all three: pairs with weir__mailbox_await_taken(). An erased goal was rung for.
+	 */
 	atomic_store(&mailbox->taken, taken);
 	if (unlikely(taken >= atomic_load(&mailbox->ring_at))) {
 		atomic_store(&mailbox->ring_at, NOBODY_WAITS);
@@ -243,12 +252,16 @@ static enum weir_turn_outcome end_turn(struct weir_mailbox *mailbox)
 enum weir_turn_outcome weir__mailbox_take_turn(struct weir_mailbox *mailbox)
 {
 	enum weir_turn_outcome outcome;
+	bool is_wanted;
 
 	if (begin_turn(mailbox))
 		deliver_for_a_tick(mailbox);
 	weir__lock(&mailbox->lock);
 	outcome = end_turn(mailbox);
+	is_wanted = !mailbox->scheduled && mailbox->line.present;
 	weir__unlock(&mailbox->lock);
+	if (is_wanted)
+		weir__bell_ring(&mailbox->room);
 	return outcome;
 }
 
@@ -259,8 +272,7 @@ bool weir__mailbox_end(struct weir_mailbox *mailbox)
 	weir__lock(&mailbox->lock);
 	atomic_store_explicit(&mailbox->ended, true, memory_order_relaxed);
 	is_running = mailbox->running;
-	weir__unlock(&mailbox->lock);
-	weir__bell_ring(&mailbox->room);
+	weir__mailbox_unlock_and_wake(mailbox);
 	return !is_running;
 }
 

@@ -18,10 +18,9 @@
 #ifndef WEIR_BUS_MAILBOX_H
 #define WEIR_BUS_MAILBOX_H
 
+#include "bus/line.h"
 #include "bus/lock.h"
 #include "bus/record.h"
-
-struct weir_waiter;
 
 struct weir_mailbox {
 	/* Under the lock. */
@@ -40,7 +39,8 @@ struct weir_mailbox {
 	size_t peak;
 	size_t buffer_size; /* of the next buffer for `arrivals` */
 	uint64_t dropped;
-	struct weir_place *line; /* of waiting publishers, oldest first */
+	struct weir_line line;
+	size_t low_water; /* half the depth at which a publisher last had to wait */
 
 	/* Seldom or never written. */
 	alignas(WEIR_CACHE_LINE) void (*handler)(void *context,
@@ -66,7 +66,7 @@ struct weir_mailbox {
 void weir__mailbox_init(struct weir_mailbox *mailbox,
 			const struct weir_bus_subscription *subscription);
 
-/* From here to weir__mailbox_store(), the caller holds the lock. */
+/* From here to weir__mailbox_await_taken(), the caller holds the lock. */
 
 static inline bool weir__mailbox_has_ended(const struct weir_mailbox *mailbox)
 {
@@ -83,17 +83,18 @@ static inline size_t weir__mailbox_known_depth(const struct weir_mailbox *mailbo
 /* Looks afresh. */
 size_t weir__mailbox_depth(struct weir_mailbox *mailbox);
 
-/* Counts the messages of those ahead in the line. `waiter` is NULL for a newcomer. */
-bool weir__mailbox_is_full_for(struct weir_mailbox *mailbox, const struct weir_waiter *waiter);
+/* Counts the messages of those ahead in the line. `place` is NULL for a newcomer. */
+bool weir__mailbox_is_full_for(struct weir_mailbox *mailbox, const struct weir_place *place);
 
 /* Only a store that may set a new peak needs a fresh look, as the peak never passes capacity. */
 static inline bool weir__mailbox_is_full(struct weir_mailbox *mailbox,
-					 const struct weir_waiter *waiter)
+					 const struct weir_place *place)
 {
-	return unlikely(mailbox->line || weir__mailbox_known_depth(mailbox) >= mailbox->peak ||
+	return unlikely(mailbox->line.length ||
+			weir__mailbox_known_depth(mailbox) >= mailbox->peak ||
 			mailbox->stored_bytes - mailbox->known_taken_bytes >=
 				mailbox->capacity_bytes) &&
-	       weir__mailbox_is_full_for(mailbox, waiter);
+	       weir__mailbox_is_full_for(mailbox, place);
 }
 
 /* Adds a buffer to `arrivals`. False if there is no memory. */
@@ -119,11 +120,13 @@ static inline bool weir__mailbox_store(struct weir_mailbox *mailbox,
 }
 
 /*
- * Waits until a full mailbox is worth another try, it ends, *closed is set or
- * the deadline passes. Whoever sets *closed then rings `room`.
+ * Lets go of the lock until `room` rings, or `count` more messages have been taken
+ * than at the last look. It rings too when the mailbox falls idle. False at the deadline.
  */
-void weir__mailbox_await_room(struct weir_mailbox *mailbox, const struct weir_waiter *waiter,
-			      const atomic_bool *closed, int64_t deadline);
+bool weir__mailbox_await_taken(struct weir_mailbox *mailbox, size_t count, int64_t deadline);
+
+/* Unlocks, and wakes every publisher that waits for it: it has ended, or its bus has closed. */
+void weir__mailbox_unlock_and_wake(struct weir_mailbox *mailbox);
 
 enum weir_turn_outcome {
 	WEIR_TURN_IDLE,	     /* nothing is waiting, or it had ended before the turn */

@@ -3,6 +3,7 @@ bus_sources = files(
   'bus.c',
   'crew.c',
   'index.c',
+  'line.c',
   'lock.c',
   'mailbox.c',
   'metrics.c',

@@ -12,6 +12,7 @@
 struct publication {
 	struct weir_bus *bus;
 	struct weir_parcel parcel;
+	weir_duration timeout;
 	struct weir_mailbox *locked; /* linked by next_locked */
 	struct weir_mailbox *full;   /* what stopped the last attempt, with a reference */
 	struct weir_waiter *waiter;  /* NULL at the first attempt */
@@ -88,10 +89,31 @@ WEIR_INLINE void begin_match(struct weir_match *match, const struct publication 
 		weir__match_add(match, index, message->tags[i], publication->tag_lengths[i]);
 }
 
+WEIR_INLINE struct weir_place *place_at(const struct publication *publication,
+					const struct weir_mailbox *mailbox)
+{
+	return unlikely(publication->waiter) ? weir__waiter_place(publication->waiter, mailbox)
+					     : NULL;
+}
+
+static bool may_wait(const struct publication *publication)
+{
+	return publication->timeout.ns > 0 && !weir__bus_is_calling(publication->bus);
+}
+
+/* Only at the first attempt, so that giving way never makes a publish fail. */
+WEIR_INLINE bool gives_way(const struct publication *publication,
+			   const struct weir_mailbox *mailbox)
+{
+	return unlikely(weir__line_is_due(&mailbox->line)) && !publication->waiter &&
+	       may_wait(publication);
+}
+
 /* -EAGAIN, with no message yet, if a publisher has to wait for this locked mailbox. */
 WEIR_INLINE int make_sure_of(struct publication *publication, struct weir_mailbox *mailbox)
 {
-	if (weir__mailbox_is_full(mailbox, publication->waiter)) {
+	if (gives_way(publication, mailbox) ||
+	    weir__mailbox_is_full(mailbox, place_at(publication, mailbox))) {
 		if (mailbox->overflow == WEIR_BUS_WAIT) {
 			weir__ref_take(&weir__subscriber_of(mailbox)->ref);
 			publication->full = mailbox;
@@ -149,8 +171,8 @@ WEIR_INLINE bool store(struct publication *publication, struct weir_mailbox *mai
 	}
 	if (unlikely(mailbox->overflow == WEIR_BUS_DROP_OLDEST))
 		weir__mailbox_push_out(mailbox);
-	if (unlikely(publication->waiter))
-		weir__waiter_step_out(publication->waiter, mailbox);
+	if (unlikely(mailbox->line.length))
+		weir__line_note_store(&mailbox->line, place_at(publication, mailbox));
 	if (weir__mailbox_store(mailbox, &publication->parcel)) {
 		/* A handler may destroy the bus before this mailbox has been scheduled. */
 		if (!publication->woken.first)
@@ -219,28 +241,28 @@ static int refuse(struct weir_bus *bus, const struct weir_subscriber *subscriber
 			 weir__span_text(weir__after(0, timeout.ns)).text);
 }
 
-static WEIR_NOINLINE int wait_and_retry(struct publication *publication, weir_duration timeout)
+static WEIR_NOINLINE int wait_and_retry(struct publication *publication)
 {
 	struct weir_bus *bus = publication->bus;
-	const int64_t deadline = weir__deadline(timeout);
-	struct weir_waiter waiter = {.weight = weir__parcel_weight(&publication->parcel)};
+	bool waits = may_wait(publication);
+	struct weir_waiter waiter;
 	int result;
 
+	weir__waiter_init(&waiter, weir__parcel_weight(&publication->parcel), &bus->closed,
+			  weir__deadline(publication->timeout));
 	publication->waiter = &waiter;
 	do {
 		struct weir_subscriber *subscriber = weir__subscriber_of(publication->full);
-		const bool may_wait = !weir__bus_is_calling(bus) && weir__clock_now() < deadline;
 
 		publication->full = NULL;
-		if (may_wait) {
-			weir__waiter_line_up(&waiter, &subscriber->mailbox);
-			weir__mailbox_await_room(&subscriber->mailbox, &waiter, &bus->closed,
-						 deadline);
-		}
+		if (waits)
+			weir__waiter_wait(&waiter, &subscriber->mailbox);
 		result = weir__bus_check_open(bus);
 		if (!result)
-			result = may_wait ? attempt(publication) : refuse(bus, subscriber, timeout);
+			result = waits ? attempt(publication)
+				       : refuse(bus, subscriber, publication->timeout);
 		weir__ref_drop(&subscriber->ref);
+		waits = waits && weir__clock_now() < waiter.deadline;
 	} while (publication->full);
 	weir__waiter_leave(&waiter);
 	publication->waiter = NULL;
@@ -271,7 +293,7 @@ static int share_payload(struct publication *publication)
 	return 0;
 }
 
-WEIR_INLINE int send(struct publication *publication, weir_duration timeout)
+WEIR_INLINE int send(struct publication *publication)
 {
 	int result = attempt(publication);
 	const bool is_blocked = publication->full != NULL;
@@ -279,7 +301,7 @@ WEIR_INLINE int send(struct publication *publication, weir_duration timeout)
 	if (unlikely(is_blocked)) {
 		/* In case the bus is destroyed while this waits. */
 		weir__ref_take(&publication->bus->ref);
-		result = wait_and_retry(publication, timeout);
+		result = wait_and_retry(publication);
 	}
 	if (publication->parcel.shared)
 		weir__ref_drop(&publication->parcel.shared->ref);
@@ -300,6 +322,7 @@ int weir_bus_publish(struct weir_bus *bus, const struct weir_bus_message *messag
 		return weir__fail_null("weir_bus_publish", "message");
 	publication.bus = bus;
 	publication.parcel = (struct weir_parcel){.message = message};
+	publication.timeout = timeout;
 	publication.full = NULL;
 	publication.waiter = NULL;
 	error = check_message(&publication);
@@ -313,5 +336,5 @@ int weir_bus_publish(struct weir_bus *bus, const struct weir_bus_message *messag
 		return count_unmatched(bus);
 	else
 		error = share_payload(&publication);
-	return error ? error : send(&publication, timeout);
+	return error ? error : send(&publication);
 }

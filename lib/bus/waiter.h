@@ -1,10 +1,8 @@
 /*
- * A publisher that waits for room.
+ * A publisher that waits for room, with its places in the mailboxes' lines.
  *
- * It has a place in the mailbox's line, and those behind it count its message as
- * stored already. It keeps that place if it goes on to wait for another mailbox,
- * or the two might never have room at the same moment. But that one may be stuck,
- * so a place whose owner is away keeps nobody out of an empty mailbox.
+ * Only the one at the front of a line listens to the mailbox. Each of the others
+ * sleeps until it has come to the front, so room wakes one thread however many wait.
  */
 #ifndef WEIR_BUS_WAITER_H
 #define WEIR_BUS_WAITER_H
@@ -14,28 +12,31 @@
 /* One more costs the waiter its oldest. */
 #define WEIR_MOST_PLACES 32
 
-struct weir_place {
-	struct weir_mailbox *mailbox; /* with a reference */
-	const struct weir_waiter *waiter;
-	/* Under the mailbox's lock. */
-	struct weir_place *next;
-	bool is_away;
-	bool has_bytes; /* stays true, whatever size of message passes it */
-};
-
-/* All zero but for the weight, to begin with. */
 struct weir_waiter {
-	size_t weight; /* of its message */
-	struct weir_place *current;
-	size_t places_taken;
-	struct weir_place places[WEIR_MOST_PLACES];
+	struct weir_bell *bell;
+	size_t weight;		   /* of its message */
+	const atomic_bool *closed; /* the bus's */
+	int64_t deadline;
+	struct weir_stand *current;
+	size_t stands_taken;
+	struct weir_stand {
+		struct weir_mailbox *mailbox; /* with a reference */
+		struct weir_place place;
+	} stands[WEIR_MOST_PLACES];
 };
 
-/* Makes this the mailbox that it waits for. */
-void weir__waiter_line_up(struct weir_waiter *waiter, struct weir_mailbox *mailbox);
+void weir__waiter_init(struct weir_waiter *waiter, size_t weight, const atomic_bool *closed,
+		       int64_t deadline);
 
-/* Under the mailbox's lock. False if it has no place there. */
-bool weir__waiter_step_out(const struct weir_waiter *waiter, struct weir_mailbox *mailbox);
+/*
+ * Lines up, and waits until the mailbox is worth another try, it ends, the bus
+ * closes or the deadline passes.
+ */
+void weir__waiter_wait(struct weir_waiter *waiter, struct weir_mailbox *mailbox);
+
+/* Its place in that mailbox's line, or NULL. */
+struct weir_place *weir__waiter_place(struct weir_waiter *waiter,
+				      const struct weir_mailbox *mailbox);
 
 /* Gives up all its places. */
 void weir__waiter_leave(struct weir_waiter *waiter);

@@ -1,5 +1,6 @@
 /* Publishers that compete for the room in a mailbox. */
 #include "bus/fixture.h"
+#include "bus/line.h"
 
 static struct probe probe, other;
 
@@ -136,4 +137,120 @@ TEST(a_publisher_may_wait_for_any_number_of_mailboxes_in_turn)
 	destroy_bus();
 	for (size_t i = 0; i < length_of(probes); i++)
 		assert_got(&probes[i], "0 1 2");
+}
+
+static atomic_size_t passes;
+
+static void keep_passing(void *unused)
+{
+	(void)unused;
+	for (int i = 0; i <= WEIR_PASSES_IN_A_TURN; i++) {
+		assert_reaches(send_number("t", 0, HANG_GUARD), 1);
+		passes++;
+	}
+}
+
+/* Two wait, and the first gets its turn. The second holds out, though there is ample room. */
+static void begin_a_turn(struct sender *second)
+{
+	const int capacity = 4 * WEIR_PASSES_IN_A_TURN;
+	struct sender first = WAITING_TO_SEND("t", 1);
+
+	open_bus(0);
+	listen_with(&probe, WEIR_BUS_TAGS("t"), .capacity = (size_t)capacity);
+	jam(&probe, "t", capacity);
+	start_waiting(&first);
+	start_waiting(second);
+	gate_admit(&probe.gate, (size_t)capacity / 2 + 1);
+	ck_assert_int_eq(finish_waiting(&first), 1);
+	settle();
+	ck_assert(!thread_is_done(second->thread));
+}
+
+TEST(a_publisher_that_never_pauses_gives_way_after_a_turn)
+{
+	struct sender second = WAITING_TO_SEND("t", 2);
+	struct thread *passer;
+
+	begin_a_turn(&second);
+	passer = thread_start(keep_passing, NULL);
+	wait_until(passes >= WEIR_PASSES_IN_A_TURN);
+	settle();
+	ck_assert_uint_eq(passes, WEIR_PASSES_IN_A_TURN);
+	/* One that cannot wait takes what room there is. */
+	assert_reaches(send_number("t", 3, NO_WAIT), 1);
+	gate_open(&probe.gate);
+	ck_assert_int_eq(finish_waiting(&second), 1);
+	thread_join(passer);
+	destroy_bus();
+}
+
+TEST_EACH(a_turn_that_is_not_used_up_ends_after_a_millisecond_or_once_the_mailbox_is_idle, 2)
+{
+	struct sender second = WAITING_TO_SEND("t", 2);
+
+	begin_a_turn(&second);
+	if (variant)
+		gate_open(&probe.gate);
+	else
+		clock_run_for(weir_ms(1));
+	ck_assert_int_eq(finish_waiting(&second), 1);
+	gate_open(&probe.gate);
+	destroy_bus();
+}
+
+TEST(a_line_with_room_for_all_holds_out_only_once)
+{
+	struct sender senders[4];
+
+	open_bus(0);
+	listen_with(&probe, WEIR_BUS_TAGS("t"), .capacity = 20);
+	jam(&probe, "t", 20);
+	for (int i = 0; i < 4; i++) {
+		senders[i] = (struct sender)WAITING_TO_SEND("t", i);
+		start_waiting(&senders[i]);
+	}
+	gate_admit(&probe.gate, 4);
+	clock_run_for(weir_ms(1));
+	for (int i = 0; i < 4; i++)
+		ck_assert_int_eq(finish_waiting(&senders[i]), 1);
+	gate_open(&probe.gate);
+	destroy_bus();
+}
+
+TEST(a_publisher_that_times_out_at_the_front_passes_the_watch_on)
+{
+	struct sender first = {.tag = "t", .timeout = weir_ms(5)}, second = WAITING_TO_SEND("t", 2);
+
+	open_bus(0);
+	listen_with(&probe, WEIR_BUS_TAGS("t"), .capacity = 1);
+	jam(&probe, "t", 1);
+	start_waiting(&first);
+	start_waiting(&second);
+	clock_run_for(weir_ms(5));
+	ck_assert_int_eq(finish_waiting(&first), -ETIMEDOUT);
+	gate_open(&probe.gate);
+	ck_assert_int_eq(finish_waiting(&second), 1);
+	destroy_bus();
+	assert_got(&probe, "0 1 2");
+}
+
+TEST_EACH(closing_or_unsubscribing_wakes_a_whole_line, 2)
+{
+	struct sender senders[3];
+
+	open_bus(0);
+	listen_with(&probe, WEIR_BUS_TAGS("t"), .capacity = 1);
+	jam(&probe, "t", 1);
+	for (int i = 0; i < 3; i++) {
+		senders[i] = (struct sender)WAITING_TO_SEND("t", i);
+		start_waiting(&senders[i]);
+	}
+	assert_fails(variant ? weir_bus_close(bus, NO_WAIT)
+			     : weir_bus_unsubscribe(bus, probe.id, NO_WAIT),
+		     -ETIMEDOUT, "");
+	for (int i = 0; i < 3; i++)
+		ck_assert_int_eq(finish_waiting(&senders[i]), variant ? -ESHUTDOWN : 0);
+	gate_open(&probe.gate);
+	destroy_bus();
 }
