@@ -90,7 +90,7 @@ static void review_congestion(struct weir_channel *channel)
 	atomic_store_explicit(&channel->congested, congested, memory_order_relaxed);
 	if (!congested) {
 		weir__bell_ring(&channel->has_room);
-		weir__crew_call(channel);
+		weir__runners_call(channel);
 	}
 }
 
@@ -113,7 +113,7 @@ static bool needs_turn(const struct weir_channel *channel)
 {
 	if (weir__channel_is_closed(channel))
 		return !channel->reader && !channel->has_writer;
-	if (channel->needs_crew)
+	if (channel->needs_runner)
 		return true;
 	/* A reader flushes what it has itself queued. */
 	if (channel->outbox.size && !channel->has_writer && !channel->is_blocked &&
@@ -208,11 +208,11 @@ static void take_turn(struct weir_task *turn)
 	struct weir_channel *channel = container_of(turn, struct weir_channel, turn);
 
 	weir__channel_lock(channel);
-	if (channel->needs_crew) {
-		channel->needs_crew = false;
+	if (channel->needs_runner) {
+		channel->needs_runner = false;
 		/* Unlocked, as the worker may take this core, and then want the lock. */
 		pthread_mutex_unlock(&channel->lock);
-		weir__crew_call(channel);
+		weir__runners_call(channel);
 		weir__channel_lock(channel);
 	}
 	channel->is_posted = false;

@@ -45,7 +45,7 @@ struct weir_channel {
 	struct weir_loop_watch watch;
 	struct weir_task turn;
 	LIST_ENTRY(weir_channel) link;
-	struct weir_crew_queue queue;
+	struct weir_request_queue queue;
 	struct weir_bell has_room;
 	char *address;
 
@@ -74,7 +74,7 @@ struct weir_channel {
 	bool reads_by_writing; /* as a TLS handshake may */
 	bool is_at_end;
 	bool is_draining;
-	bool needs_crew; /* the loop's own: it has queued requests in this round */
+	bool needs_runner; /* the loop's own: it has queued requests in this round */
 	bool is_posted;
 	int cause; /* of the close, with `reason`; neither changes afterwards */
 	char *reason;

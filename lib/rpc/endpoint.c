@@ -119,7 +119,7 @@ int weir__endpoint_create(struct weir_endpoint **endpoint, size_t size,
 	atomic_init(&made->work, 1);
 	weir__ref_init(&made->ref, 1, free_endpoint);
 	weir__table_init(&made->methods);
-	weir__crew_init(&made->crew, config->workers);
+	weir__runners_init(&made->runners, config->workers);
 	error = configure(made, config);
 	if (error)
 		weir__endpoint_finish(made);

@@ -17,7 +17,7 @@
 #include "base/park.h"
 #include "base/ref.h"
 #include "base/table.h"
-#include "rpc/crew.h"
+#include "rpc/runners.h"
 
 struct weir_endpoint;
 struct weir_message;
@@ -83,7 +83,7 @@ struct weir_endpoint {
 	atomic_size_t work;
 	struct weir_task ending;
 	struct weir_bell changed; /* rings while stopping */
-	struct weir_crew crew;
+	struct weir_runners runners;
 	_Atomic uint64_t rejected, refusals;
 
 	/* Taken before a channel's lock. */

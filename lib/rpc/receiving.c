@@ -117,15 +117,15 @@ static void read_for_a_turn(struct weir_channel *channel, struct outcome *outcom
 	}
 }
 
-/* True if the crew is to be called when the loop's round ends, which wakes it once for all. */
+/* True if a runner is to be called when the loop's round ends, which wakes it once for all. */
 static bool pass_on_arrivals(struct weir_channel *channel)
 {
 	if (STAILQ_EMPTY(&channel->arrivals))
 		return false;
-	weir__crew_queue(channel, &channel->arrivals);
+	weir__runners_queue(channel, &channel->arrivals);
 	if (weir__loop_is_current(channel->loop) && channel->loop->event_count > 1)
 		return true;
-	weir__crew_call(channel);
+	weir__runners_call(channel);
 	return false;
 }
 
@@ -133,7 +133,7 @@ void weir__channel_receive(struct weir_channel *channel)
 {
 	struct outcome outcome = {0};
 	struct weir_error_scope scope;
-	bool needs_crew;
+	bool needs_runner;
 
 	pthread_mutex_unlock(&channel->lock);
 	weir__error_scope_enter(&scope);
@@ -142,13 +142,13 @@ void weir__channel_receive(struct weir_channel *channel)
 	weir__rpc_thread.reading = NULL;
 	weir__error_scope_leave(&scope, outcome.error);
 	weir__framer_rest(&channel->framer);
-	needs_crew = pass_on_arrivals(channel);
+	needs_runner = pass_on_arrivals(channel);
 	if (channel->endpoint->kind->after_reading)
 		channel->endpoint->kind->after_reading(channel);
 
 	weir__channel_lock(channel);
 	weir__channel_flush(channel);
-	channel->needs_crew |= needs_crew;
+	channel->needs_runner |= needs_runner;
 	channel->stall = outcome.stall;
 	channel->holds_input = outcome.holds_input || outcome.stall;
 	channel->reads_by_writing = outcome.reads_by_writing;

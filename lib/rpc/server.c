@@ -185,7 +185,7 @@ static void choose_spinning(struct weir_loop *loop)
 {
 	const struct weir_rpc_server *server = container_of(loop, struct io_thread, loop)->server;
 	const unsigned runners =
-		atomic_load_explicit(&server->endpoint.crew.runners, memory_order_relaxed);
+		atomic_load_explicit(&server->endpoint.runners.count, memory_order_relaxed);
 
 	loop->spin_tries = runners > server->spare_cores ? 0 : WEIR_RPC_SPIN_TRIES;
 }
