@@ -35,7 +35,7 @@ static int check_config(const struct weir_bus_config *config)
 /* The bus's use of the threads outlasts its pools', and waits for them until the deadline. */
 static void free_bus(struct weir_bus *bus, int64_t deadline)
 {
-	weir__buffer_pools_close(&bus->buffers, deadline);
+	weir__chunk_pools_close(&bus->chunks, deadline);
 	weir__crew_close(&bus->crew);
 	weir__table_destroy(&bus->index.topics);
 	weir__table_destroy(&bus->by_id);
@@ -89,8 +89,6 @@ static int open_bus(struct weir_bus **made, const struct weir_bus_config *config
 				&bus->ref, weir__subscriber_serve);
 	if (!error && !bus->name)
 		error = weir__fail_memory("a bus's name");
-	if (!error)
-		error = weir__buffer_pools_open(&bus->buffers);
 	if (error)
 		free_bus(bus, WEIR_NEVER);
 	else

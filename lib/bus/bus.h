@@ -39,7 +39,7 @@ struct weir_bus {
 	unsigned forks;
 	atomic_bool closed;
 	char *name;
-	struct weir_buffer_pools buffers;
+	struct weir_chunk_pools chunks;
 
 	struct weir_crew crew;
 

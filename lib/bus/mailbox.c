@@ -7,9 +7,9 @@
 #define DEFAULT_CAPACITY_BYTES ((size_t)16 << 20)
 #define NOBODY_WAITS UINT64_MAX
 
-/* A mailbox's buffers grow while messages keep coming, and an idle one keeps none. */
-#define FIRST_BUFFER_SIZE weir__record_size(WEIR_LARGEST_SMALL_PAYLOAD)
-#define LARGEST_BUFFER_SIZE 16384
+/* A mailbox's chunks grow while messages keep coming, and an idle one keeps none. */
+#define FIRST_CHUNK_SIZE weir__record_size(WEIR_LARGEST_SMALL_PAYLOAD)
+#define LARGEST_CHUNK_SIZE 16384
 
 /*
  * Each turn costs the publisher several cache misses. So a worker that is back at
@@ -26,7 +26,7 @@ void weir__mailbox_init(struct weir_mailbox *mailbox,
 			const struct weir_bus_subscription *subscription)
 {
 	*mailbox = (struct weir_mailbox){
-		.buffer_size = FIRST_BUFFER_SIZE,
+		.chunk_size = FIRST_CHUNK_SIZE,
 		.handler = subscription->handler,
 		.context = subscription->context,
 		.capacity = subscription->capacity ? subscription->capacity : DEFAULT_CAPACITY,
@@ -69,18 +69,18 @@ bool weir__mailbox_is_full_for(struct weir_mailbox *mailbox, const struct weir_p
 	return !has_room(mailbox, place);
 }
 
-bool weir__mailbox_extend(struct weir_mailbox *mailbox, struct weir_buffer_pools *pools)
+bool weir__mailbox_extend(struct weir_mailbox *mailbox, struct weir_chunk_pools *pools)
 {
-	struct weir_buffer *buffer;
+	struct weir_chunk *chunk;
 
 	if (mailbox->arrivals.last)
-		mailbox->buffer_size = mailbox->arrivals.last->capacity < LARGEST_BUFFER_SIZE
-					       ? mailbox->arrivals.last->capacity + 1
-					       : LARGEST_BUFFER_SIZE;
-	buffer = weir__buffer_get(pools, mailbox->buffer_size);
-	if (buffer)
-		weir__queue_extend(&mailbox->arrivals, buffer);
-	return buffer != NULL;
+		mailbox->chunk_size = mailbox->arrivals.last->capacity < LARGEST_CHUNK_SIZE
+					      ? mailbox->arrivals.last->capacity + 1
+					      : LARGEST_CHUNK_SIZE;
+	chunk = weir__chunk_get(pools, mailbox->chunk_size);
+	if (chunk)
+		weir__queue_extend(&mailbox->arrivals, chunk);
+	return chunk != NULL;
 }
 
 void weir__mailbox_push_out(struct weir_mailbox *mailbox)
@@ -159,7 +159,7 @@ WEIR_INLINE bool deliver_from_batch(struct weir_mailbox *mailbox)
 static bool deliver_from_arrivals(struct weir_mailbox *mailbox)
 {
 	const struct weir_record *record;
-	struct weir_buffer *buffer;
+	struct weir_chunk *chunk;
 
 	weir__lock(&mailbox->lock);
 	record = weir__mailbox_has_ended(mailbox) ? NULL : weir__queue_pop(&mailbox->arrivals);
@@ -167,12 +167,12 @@ static bool deliver_from_arrivals(struct weir_mailbox *mailbox)
 		weir__unlock(&mailbox->lock);
 		return false;
 	}
-	buffer = mailbox->arrivals.first;
-	weir__ref_take(&buffer->ref);
+	chunk = mailbox->arrivals.first;
+	weir__ref_take(&chunk->ref);
 	count_as_taken(mailbox, record);
 	weir__unlock(&mailbox->lock);
 	call_handler(mailbox, record);
-	weir__ref_drop(&buffer->ref);
+	weir__ref_drop(&chunk->ref);
 	return true;
 }
 
@@ -242,8 +242,8 @@ static enum weir_turn_outcome end_turn(struct weir_mailbox *mailbox)
 	if (!has_ended && depth)
 		return WEIR_TURN_MORE;
 	if (!has_ended)
-		weir__mailbox_discard(mailbox); /* only buffers with nothing left to read */
-	mailbox->buffer_size = FIRST_BUFFER_SIZE;
+		weir__mailbox_discard(mailbox); /* only chunks with nothing left to read */
+	mailbox->chunk_size = FIRST_CHUNK_SIZE;
 	mailbox->scheduled = false;
 	mailbox->awaited = false;
 	return was_awaited ? WEIR_TURN_DRAINED : WEIR_TURN_IDLE;

@@ -37,7 +37,7 @@ struct weir_mailbox {
 	uint64_t known_taken; /* `taken` and `taken_bytes`, when publishers last looked */
 	uint64_t known_taken_bytes;
 	size_t peak;
-	size_t buffer_size; /* of the next buffer for `arrivals` */
+	size_t chunk_size; /* of the next chunk for `arrivals` */
 	uint64_t dropped;
 	struct weir_line line;
 	size_t low_water; /* half the depth at which a publisher last had to wait */
@@ -97,8 +97,8 @@ static inline bool weir__mailbox_is_full(struct weir_mailbox *mailbox,
 	       weir__mailbox_is_full_for(mailbox, place);
 }
 
-/* Adds a buffer to `arrivals`. False if there is no memory. */
-bool weir__mailbox_extend(struct weir_mailbox *mailbox, struct weir_buffer_pools *pools);
+/* Adds a chunk to `arrivals`. False if there is no memory. */
+bool weir__mailbox_extend(struct weir_mailbox *mailbox, struct weir_chunk_pools *pools);
 
 /* Drops the oldest messages until it is not full. */
 void weir__mailbox_push_out(struct weir_mailbox *mailbox);

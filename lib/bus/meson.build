@@ -1,6 +1,6 @@
 bus_sources = files(
-  'buffer.c',
   'bus.c',
+  'chunk.c',
   'crew.c',
   'index.c',
   'line.c',

@@ -125,7 +125,7 @@ WEIR_INLINE int make_sure_of(struct publication *publication, struct weir_mailbo
 		}
 	}
 	if (likely(weir__queue_fits(&mailbox->arrivals, publication->parcel.record_size)) ||
-	    weir__mailbox_extend(mailbox, &publication->bus->buffers))
+	    weir__mailbox_extend(mailbox, &publication->bus->chunks))
 		return 0;
 	return weir__fail_memory("a mailbox");
 }
@@ -284,12 +284,12 @@ static int share_payload(struct publication *publication)
 {
 	struct weir_parcel *parcel = &publication->parcel;
 
-	parcel->shared = weir__buffer_get(&publication->bus->buffers, parcel->payload_size);
+	parcel->shared = weir__chunk_get(&publication->bus->chunks, parcel->payload_size);
 	if (!parcel->shared)
 		return weir__fail_memory("a message");
 	weir__payload_write(parcel->shared->bytes, parcel->message);
 	parcel->shared->used = parcel->payload_size;
-	parcel->record_size = weir__record_size(sizeof(struct weir_buffer *));
+	parcel->record_size = weir__record_size(sizeof(struct weir_chunk *));
 	return 0;
 }
 

@@ -20,21 +20,21 @@ void weir__payload_write_headers(char *payload, const struct weir_bus_message *m
 	}
 }
 
-void weir__queue_extend(struct weir_queue *queue, struct weir_buffer *buffer)
+void weir__queue_extend(struct weir_queue *queue, struct weir_chunk *chunk)
 {
 	if (queue->last)
-		queue->last->next = buffer;
+		queue->last->next = chunk;
 	else
-		queue->first = buffer;
-	queue->last = buffer;
-	if (buffer->capacity > WEIR_PREFETCH_DISTANCE)
+		queue->first = chunk;
+	queue->last = chunk;
+	if (chunk->capacity > WEIR_PREFETCH_DISTANCE)
 		weir__queue_prefetch(queue, 0, WEIR_PREFETCH_DISTANCE);
 }
 
 bool weir__queue_advance(struct weir_queue *queue)
 {
 	while (queue->first && queue->offset == queue->first->used) {
-		struct weir_buffer *spent = queue->first;
+		struct weir_chunk *spent = queue->first;
 
 		queue->first = spent->next;
 		queue->offset = 0;

@@ -1,8 +1,8 @@
 /*
- * A message as it waits in a mailbox, and a queue of those in a chain of buffers.
+ * A message as it waits in a mailbox, and a queue of those in a chain of chunks.
  *
  * A payload is the body, then the array of headers, then their text. A small one
- * is copied into each record. A large one is stored once, in a buffer to which
+ * is copied into each record. A large one is stored once, in a chunk to which
  * each record holds a reference.
  */
 #ifndef WEIR_BUS_RECORD_H
@@ -11,7 +11,7 @@
 #include <string.h>
 #include <weir/bus.h>
 
-#include "bus/buffer.h"
+#include "bus/chunk.h"
 
 #define WEIR_LARGEST_SMALL_PAYLOAD 256
 
@@ -20,7 +20,7 @@ struct weir_parcel {
 	const struct weir_bus_message *message;
 	size_t payload_size;
 	size_t record_size;
-	struct weir_buffer *shared; /* NULL if the payload is small */
+	struct weir_chunk *shared; /* NULL if the payload is small */
 };
 
 struct weir_record {
@@ -29,14 +29,14 @@ struct weir_record {
 	uint16_t record_size;
 	uint8_t header_count;
 	bool is_shared;
-	/* The payload, or a pointer to the buffer that holds it. */
+	/* The payload, or a pointer to the chunk that holds it. */
 	alignas(max_align_t) char contents[];
 };
 
 /* All zero is empty. */
 struct weir_queue {
-	struct weir_buffer *first;
-	struct weir_buffer *last;
+	struct weir_chunk *first;
+	struct weir_chunk *last;
 	size_t offset; /* of the oldest record, in `first` */
 };
 
@@ -65,10 +65,10 @@ static inline void weir__payload_write(char *payload, const struct weir_bus_mess
 		weir__payload_write_headers(payload, message);
 }
 
-/* The buffer that holds its payload, or NULL. */
-static inline struct weir_buffer *weir__record_shared(const struct weir_record *record)
+/* The chunk that holds its payload, or NULL. */
+static inline struct weir_chunk *weir__record_shared(const struct weir_record *record)
 {
-	return record->is_shared ? *(struct weir_buffer *const *)(const void *)record->contents
+	return record->is_shared ? *(struct weir_chunk *const *)(const void *)record->contents
 				 : NULL;
 }
 
@@ -112,21 +112,21 @@ static inline bool weir__queue_fits(const struct weir_queue *queue, size_t recor
 	return queue->last && queue->last->capacity - queue->last->used >= record_size;
 }
 
-/* Takes over the reference to an empty buffer, in which the next records go. */
-void weir__queue_extend(struct weir_queue *queue, struct weir_buffer *buffer);
+/* Takes over the reference to an empty chunk, in which the next records go. */
+void weir__queue_extend(struct weir_queue *queue, struct weir_chunk *chunk);
 
 /*
- * A worker's core read the buffer last, and an unlock waits for every store before
+ * A worker's core read the chunk last, and an unlock waits for every store before
  * it. So ask for each line well before it is written.
  */
 #define WEIR_PREFETCH_DISTANCE 512
 
 static inline void weir__queue_prefetch(const struct weir_queue *queue, size_t from, size_t size)
 {
-	const struct weir_buffer *buffer = queue->last;
+	const struct weir_chunk *chunk = queue->last;
 
-	for (size_t at = from; at < from + size && at < buffer->capacity; at += WEIR_CACHE_LINE)
-		prefetch_to_write(&buffer->bytes[at]);
+	for (size_t at = from; at < from + size && at < chunk->capacity; at += WEIR_CACHE_LINE)
+		prefetch_to_write(&chunk->bytes[at]);
 }
 
 /* The record must fit. */
@@ -145,14 +145,14 @@ weir__queue_push(struct weir_queue *queue, const struct weir_parcel *parcel, con
 	record->is_shared = parcel->shared != NULL;
 	if (parcel->shared) {
 		weir__ref_take(&parcel->shared->ref);
-		*(struct weir_buffer **)(void *)record->contents = parcel->shared;
+		*(struct weir_chunk **)(void *)record->contents = parcel->shared;
 	} else {
 		weir__payload_write(record->contents, parcel->message);
 	}
 	return record;
 }
 
-/* Drops the buffers at the front that have been read through. False if none is left. */
+/* Drops the chunks at the front that have been read through. False if none is left. */
 bool weir__queue_advance(struct weir_queue *queue);
 
 /* The oldest record, or NULL. It lies in queue->first, which lasts until the next pop. */

@@ -122,7 +122,7 @@ TEST(small_messages_need_no_malloc_in_the_steady_state)
 	open_bus(0);
 	listen_with(&probe, WEIR_BUS_TAGS("t"));
 	ck_assert_uint_gt(count_memory_calls_in_a_burst(), 0);
-	for (int i = 0; i < 10; i++)
+	for (int i = 0; i < WEIR_USES_BEFORE_POOLING + 10; i++)
 		count_memory_calls_in_a_burst();
 	ck_assert_uint_eq(count_memory_calls_in_a_burst(), 0);
 	ck_assert_str_eq(weir_error_message(), "no error");
