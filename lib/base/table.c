@@ -28,7 +28,8 @@ static struct weir_table_cells *cells_of(const struct weir_table *table)
 
 static struct weir_table_entry *entry_at(const struct weir_table_cells *cells, size_t index)
 {
-	return atomic_load_explicit(&cells->at[index & cells->mask], memory_order_relaxed);
+	return weir__table_entry_in(
+		atomic_load_explicit(&cells->at[index & cells->mask], memory_order_relaxed));
 }
 
 void weir__table_destroy(struct weir_table *table)
@@ -49,7 +50,7 @@ struct weir_table_entry *weir__table_next(const struct weir_table *table, size_t
 	return NULL;
 }
 
-/* True if it took a cell that was NULL. */
+/* True if it took a cell that was zero. */
 static bool place(struct weir_table_cells *cells, struct weir_table_entry *entry)
 {
 	size_t index = (size_t)entry->hash;
@@ -57,7 +58,9 @@ static bool place(struct weir_table_cells *cells, struct weir_table_entry *entry
 
 	while ((before = entry_at(cells, index)) && before != &cells->vacated)
 		index++;
-	atomic_store_explicit(&cells->at[index & cells->mask], entry, memory_order_release);
+	atomic_store_explicit(&cells->at[index & cells->mask],
+			      (uintptr_t)entry | weir__table_tag(entry->hash),
+			      memory_order_release);
 	return !before;
 }
 
@@ -108,7 +111,7 @@ void weir__table_remove(struct weir_table *table, struct weir_table_entry *entry
 
 	while (entry_at(cells, index) != entry)
 		index++;
-	atomic_store_explicit(&cells->at[index & cells->mask], &cells->vacated,
+	atomic_store_explicit(&cells->at[index & cells->mask], (uintptr_t)&cells->vacated,
 			      memory_order_release);
 	table->count--;
 	/* Without the memory to shrink, it stays large and still works. */

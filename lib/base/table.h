@@ -5,20 +5,24 @@
  * on a thread of its own, or waits for a grace period.
  *
  * Entries are embedded in the owner's records, and the cells point to them, with
- * linear probing. At least half the cells are always NULL, which ends a search.
- * An entry never moves within an array: resizing publishes a new one.
+ * linear probing. At least half the cells are always zero, which ends a search.
+ * An entry never moves within an array: resizing publishes a new one. The low bits
+ * of a cell repeat some of the hash, so a search seldom touches another key's entry.
  */
 #ifndef WEIR_BASE_TABLE_H
 #define WEIR_BASE_TABLE_H
 
+#include <stdalign.h>
 #include <string.h>
 
 #include "base/hash.h"
 #include "base/task.h"
 
+#define WEIR_TABLE_TAG ((uintptr_t)7)
+
 /* Set `key` and `length` before inserting. They and the key's bytes stay as they are. */
 struct weir_table_entry {
-	const void *key;
+	alignas(WEIR_TABLE_TAG + 1) const void *key;
 	size_t length;
 	uint64_t hash;
 };
@@ -28,7 +32,7 @@ struct weir_table_cells {
 	struct weir_task disposal;
 	/* Marks a cell whose entry was removed. No key is as long as its key. */
 	struct weir_table_entry vacated;
-	_Atomic(struct weir_table_entry *) at[];
+	_Atomic uintptr_t at[];
 };
 
 struct weir_table {
@@ -58,6 +62,17 @@ WEIR_PRIVATE void weir__table_remove(struct weir_table *table, struct weir_table
 WEIR_PRIVATE struct weir_table_entry *weir__table_next(const struct weir_table *table,
 						       size_t *cursor);
 
+/* The top of the hash, as its bottom picks the cell. */
+WEIR_INLINE uintptr_t weir__table_tag(uint64_t hash)
+{
+	return (uintptr_t)(hash >> 56) & WEIR_TABLE_TAG;
+}
+
+WEIR_INLINE struct weir_table_entry *weir__table_entry_in(uintptr_t cell)
+{
+	return (struct weir_table_entry *)(cell & ~WEIR_TABLE_TAG);
+}
+
 WEIR_INLINE struct weir_table_entry *weir__table_find(const struct weir_table *table,
 						      const void *key, size_t length)
 {
@@ -69,11 +84,13 @@ WEIR_INLINE struct weir_table_entry *weir__table_find(const struct weir_table *t
 	if (unlikely(!cells))
 		return NULL;
 	for (size_t i = (size_t)hash;; i++) {
-		struct weir_table_entry *entry =
+		const uintptr_t cell =
 			atomic_load_explicit(&cells->at[i & cells->mask], memory_order_acquire);
+		struct weir_table_entry *entry = weir__table_entry_in(cell);
 
-		if (!entry || likely(entry->hash == hash && entry->length == length &&
-				     (!length || memcmp(entry->key, key, length) == 0)))
+		if (!cell || likely((cell & WEIR_TABLE_TAG) == weir__table_tag(hash) &&
+				    entry->hash == hash && entry->length == length &&
+				    (!length || memcmp(entry->key, key, length) == 0)))
 			return entry;
 	}
 }
