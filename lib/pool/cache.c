@@ -2,7 +2,10 @@
 #include "pool/cache.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+#include "pool/bias.h"
+#include "pool/lasting.h"
+#include "pool/quota.h"
 
 #define FIRST_LENGTH 8
 
@@ -52,36 +55,31 @@ static struct cache_table *grow(struct weir_pool *pool, struct cache_table *old,
 
 static struct cache *new_cache(uint32_t owner)
 {
-	struct cache *cache = aligned_alloc(alignof(struct cache), sizeof(*cache));
+	struct cache *cache = weir__lasting_allocate(sizeof(*cache));
 
 	if (!cache)
 		return NULL;
-	memset(cache, 0, sizeof(*cache));
 	for (uint32_t i = 0; i < CACHE_ENTRIES; i++) {
 		atomic_init(&cache->entries[i].held, 1);
 		cache->entries[i].owner = owner;
 		cache->entries[i].place = i;
 	}
-
 	return cache;
 }
 
-struct cache *weir__cache_make(struct weir_pool *pool)
+static WEIR_NOINLINE struct cache *add_cache(struct weir_pool *pool, uint32_t credit)
 {
 	struct cache_table *table;
 	struct cache *cache;
 
-	if (!weir__self.number && !weir__self_enrol())
-		return &weir__no_cache;
-	cache = cache_find(pool);
-	if (cache != &weir__no_cache)
-		return cache; /* it came with the number */
 	pthread_mutex_lock(&lock);
 	table = atomic_load_explicit(&pool->caches, memory_order_relaxed);
 	if (weir__self.number >= table->length)
 		table = grow(pool, table, weir__self.number);
 	cache = table ? new_cache(weir__self.number) : NULL;
 	if (cache) {
+		cache->credit = credit;
+		cache->lives = read_count(&pool->lives);
 		cache->next = atomic_load_explicit(&pool->all_caches, memory_order_relaxed);
 		/* Release: pairs with weir__bias_revoke_all(). */
 		atomic_store_explicit(&pool->all_caches, cache, memory_order_release);
@@ -89,4 +87,21 @@ struct cache *weir__cache_make(struct weir_pool *pool)
 	}
 	pthread_mutex_unlock(&lock);
 	return cache ? cache : &weir__no_cache;
+}
+
+struct cache *weir__cache_make(struct weir_pool *pool)
+{
+	struct weir_share *share = pool_share(pool);
+	enum allowance allowance;
+	struct cache *cache;
+
+	if (!weir__self.number && !weir__self_enrol())
+		return &weir__no_cache;
+	cache = cache_find(pool);
+	if (cache != &weir__no_cache)
+		return cache; /* it came with the number */
+	allowance = share ? weir__ration_ask(&share->ration, pool) : ALLOW_CACHE;
+	if (allowance == ALLOW_NOTHING)
+		return &weir__no_cache;
+	return add_cache(pool, allowance == ALLOW_BIAS ? BIAS_PATIENCE : 0);
 }

@@ -59,7 +59,10 @@ WEIR_INLINE struct cache *cache_find(const struct weir_pool *pool)
 	return atomic_load_explicit(&table->rows[number], memory_order_relaxed);
 }
 
-/* Takes a lock and memory, once for each thread and pool. Without memory, weir__no_cache. */
+/*
+ * Takes a lock and memory, once for each thread and pool. Returns weir__no_cache
+ * without memory, and in a key's pool until its ration allows one.
+ */
 struct cache *weir__cache_make(struct weir_pool *pool);
 
 #endif

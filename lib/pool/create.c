@@ -7,6 +7,7 @@
 #include "base/threads.h"
 #include "pool/events.h"
 #include "pool/hold.h"
+#include "pool/lasting.h"
 #include "pool/tend.h"
 #include "pool/upkeep.h"
 
@@ -42,9 +43,9 @@ static struct weir_pool *take_header(void)
 	pthread_mutex_unlock(&spare_lock);
 	if (pool)
 		return pool;
-	pool = aligned_alloc(alignof(struct weir_pool), sizeof(*pool));
+	pool = weir__lasting_allocate(sizeof(*pool));
 	if (pool)
-		weir__pool_wipe(memset(pool, 0, sizeof(*pool)));
+		weir__pool_wipe(pool);
 	return pool;
 }
 

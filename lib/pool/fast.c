@@ -24,9 +24,7 @@ WEIR_HOT static WEIR_NOINLINE int check_and_lend(struct weir_pool *pool, weir_du
 		return weir__claim_rejected(
 			pool, timeout, lease, caller,
 			&(struct rejection){{info.slot, entry, held}, reason, info.now});
-	lease->object = entry->object;
-	lease->private_slot = (uintptr_t)entry;
-	lease->private_ticket = TICKET_SLOW | TICKET_CHECKED | held;
+	lease_fill(lease, entry, TICKET_SLOW | TICKET_CHECKED | held);
 	return 0;
 }
 
@@ -45,9 +43,7 @@ WEIR_INLINE int lend(struct weir_pool *pool, weir_duration timeout, struct weir_
 		return weir__claim_grabbed(pool, timeout, lease, __builtin_return_address(0),
 					   entry);
 	}
-	lease->object = entry->object;
-	lease->private_slot = (uintptr_t)entry;
-	lease->private_ticket = held;
+	lease_fill(lease, entry, held);
 	return 0;
 }
 

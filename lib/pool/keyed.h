@@ -19,6 +19,7 @@
 
 #include "base/table.h"
 #include "pool/quota.h"
+#include "pool/trail.h"
 
 enum key_state {
 	KEY_MAKING,
@@ -42,10 +43,13 @@ struct key {
 
 	struct weir_share share;
 
-	/* What a look-up reads, next to the bytes. */
-	struct weir_table_entry entry;
+	/* A claim reads these two lines, and one that passes the gate writes the first. */
+	alignas(WEIR_CACHE_LINE) struct weir_ref gate;
 	_Atomic(struct weir_pool *) pool; /* NULL while MAKING */
-	struct weir_ref gate;
+	struct trail trail;
+	atomic_uchar recent; /* enum recent_use */
+	bool is_lasting;     /* see keyed_memory.c */
+	alignas(WEIR_CACHE_LINE) struct weir_table_entry entry;
 	char bytes[];
 };
 
@@ -146,6 +150,13 @@ int weir__keyed_enter_with(struct weir_keyed *keyed, const void *bytes, size_t l
 /* Runs the user's create_pool, or stands in for it. */
 int weir__keyed_create_pool(struct key *key, struct weir_pool **pool);
 void weir__keyed_free(struct weir_keyed *keyed);
+
+/* keyed_memory.c */
+
+/* Zeroed, but for a copy of the bytes and an entry for them. `others` keys exist. Or NULL. */
+struct key *weir__key_allocate(const void *bytes, size_t length, size_t others);
+/* Frees it once no look-up can be at it. */
+void weir__key_free_later(struct key *key);
 
 /* keyed_keys.c */
 

@@ -13,6 +13,7 @@
 #include "pool/claim.h"
 #include "pool/keyed.h"
 #include "pool/supply.h"
+#include "pool/ticket.h"
 
 WEIR_INLINE bool is_routine(const struct weir_keyed *keyed, const void *bytes, size_t length)
 {
@@ -28,9 +29,31 @@ WEIR_INLINE bool is_open(const struct key *key)
 
 WEIR_INLINE void note_use(struct key *key)
 {
-	if (unlikely(atomic_load_explicit(&key->share.recent, memory_order_relaxed) !=
-		     RECENT_FOR_ALL))
-		atomic_store_explicit(&key->share.recent, RECENT_FOR_ALL, memory_order_relaxed);
+	if (unlikely(atomic_load_explicit(&key->recent, memory_order_relaxed) != RECENT_FOR_ALL))
+		atomic_store_explicit(&key->recent, RECENT_FOR_ALL, memory_order_relaxed);
+}
+
+/* In a read section. The pool of *key, or NULL if there is no such key or its gate is shut. */
+WEIR_INLINE struct weir_pool *find_open(const struct weir_keyed *keyed, const void *bytes,
+					size_t length, struct key **key)
+{
+	*key = keyed_find(keyed, bytes, length);
+	if (unlikely(!*key || !is_open(*key)))
+		return NULL;
+	note_use(*key);
+	return key_pool(*key);
+}
+
+/* First it asks for the lines that the claim and its release would fetch one after another. */
+WEIR_INLINE bool pass_gate(struct key *key, const struct weir_pool *pool)
+{
+	__builtin_prefetch(pool);
+	__builtin_prefetch(&pool->free_list);
+	__builtin_prefetch(&pool->attention);
+	__builtin_prefetch(&pool->alive);
+	__builtin_prefetch(&pool->settings.config.private_share);
+	__builtin_prefetch(&key->share.ration);
+	return weir__ref_try_take(&key->gate);
 }
 
 static WEIR_NOINLINE int admit_slowly(struct weir_keyed *keyed, const void *bytes, size_t length,
@@ -50,35 +73,47 @@ static int admit(struct weir_keyed *keyed, const void *bytes, size_t length, wei
 		 struct key **key)
 {
 	if (is_routine(keyed, bytes, length)) {
+		const struct weir_pool *pool;
 		bool is_through;
 
 		weir__rcu_read_lock();
-		*key = keyed_find(keyed, bytes, length);
-		is_through = *key && weir__ref_try_take(&(*key)->gate);
+		pool = find_open(keyed, bytes, length, key);
+		if (likely(pool))
+			__builtin_prefetch(trail_follow(&(*key)->trail, pool));
+		is_through = pool && pass_gate(*key, pool);
 		weir__rcu_read_unlock();
-		if (likely(is_through)) {
-			note_use(*key);
+		if (likely(is_through))
 			return 0;
-		}
 	}
 	return admit_slowly(keyed, bytes, length, timeout, key);
 }
 
-static int leave(struct key *key, int result)
+static int leave_gate(struct key *key, int result)
 {
 	weir__ref_drop(&key->gate);
 	return result;
 }
 
-/* Marks the thread's first idle bias in the pool as held, with *held. */
-WEIR_INLINE struct entry *grab_any(const struct weir_pool *pool, uint64_t *held)
+/* bias_grab() of the cache's first idle entry. NULL if it has none. */
+WEIR_INLINE struct entry *grab_any(struct cache *cache, uint64_t *held)
 {
-	struct entry *entries = cache_find(pool)->entries;
-
 	for (size_t i = 0; i < CACHE_ENTRIES; i++)
-		if (likely(bias_grab(&entries[i], held)))
-			return &entries[i];
+		if (likely(bias_grab(&cache->entries[i], held)))
+			return &cache->entries[i];
 	return NULL;
+}
+
+/* `entry` is NULL, or was grabbed and is not enough by itself. */
+static WEIR_NOINLINE int claim_inside_gate(struct key *key, weir_duration timeout,
+					   struct weir_lease *lease, const void *caller,
+					   struct entry *entry)
+{
+	struct weir_pool *pool = key_pool(key);
+	const int error = entry ? weir__claim_grabbed(pool, timeout, lease, caller, entry)
+				: weir__claim_unbiased(pool, timeout, lease, caller);
+
+	trail_leave(&key->trail, pool, lease);
+	return leave_gate(key, error);
 }
 
 /* `entry` is NULL, or was grabbed at a key whose gate then proved to be shut. */
@@ -96,8 +131,7 @@ static WEIR_NOINLINE int claim_slowly(struct weir_keyed *keyed, const void *byte
 		return weir__fail_null("weir_keyed_claim", "lease");
 	*lease = (struct weir_lease){0};
 	error = admit_slowly(keyed, bytes, length, &timeout, &key);
-	return error ? error
-		     : leave(key, weir__claim_unbiased(key_pool(key), timeout, lease, caller));
+	return error ? error : claim_inside_gate(key, timeout, lease, caller, NULL);
 }
 
 int weir_keyed_claim(struct weir_keyed *keyed, const void *key, size_t length,
@@ -113,24 +147,20 @@ int weir_keyed_claim(struct weir_keyed *keyed, const void *key, size_t length,
 	if (!is_routine(keyed, key, length) || unlikely(!lease))
 		return claim_slowly(keyed, key, length, timeout, lease, caller, NULL);
 	weir__rcu_read_lock();
-	found = keyed_find(keyed, key, length);
-	pool = likely(found && is_open(found)) ? key_pool(found) : NULL;
-	if (likely(pool)) {
-		note_use(found);
-		entry = grab_any(pool, &held);
-	}
+	pool = find_open(keyed, key, length, &found);
+	if (likely(pool))
+		entry = grab_any(trail_follow(&found->trail, pool), &held);
 	atomic_signal_fence(memory_order_seq_cst); /* the light fence, as in fast.c */
 	if (likely(entry && bias_word(entry) == entry->fast_word)) {
-		*lease = (struct weir_lease){entry->object, (uintptr_t)entry, held};
+		lease_fill(lease, entry, held);
 		weir__rcu_read_unlock();
 		return 0;
 	}
-	is_through = pool && weir__ref_try_take(&found->gate);
+	is_through = pool && pass_gate(found, pool);
 	weir__rcu_read_unlock();
 	if (unlikely(!is_through))
 		return claim_slowly(keyed, key, length, timeout, lease, caller, entry);
-	return leave(found, entry ? weir__claim_grabbed(pool, timeout, lease, caller, entry)
-				  : weir__claim_unbiased(pool, timeout, lease, caller));
+	return claim_inside_gate(found, timeout, lease, caller, entry);
 }
 
 int weir_keyed_claim_with_sized(struct weir_keyed *keyed, const void *key, size_t length,
@@ -146,8 +176,10 @@ int weir_keyed_claim_with_sized(struct weir_keyed *keyed, const void *key, size_
 	error = admit(keyed, key, length, &timeout, &found);
 	if (error)
 		return error;
-	return leave(found, weir__claim_with(key_pool(found), timeout, options, options_size, lease,
-					     __builtin_return_address(0)));
+	error = weir__claim_with(key_pool(found), timeout, options, options_size, lease,
+				 __builtin_return_address(0));
+	trail_leave(&found->trail, key_pool(found), lease);
+	return leave_gate(found, error);
 }
 
 int weir_keyed_claim_async_sized(struct weir_keyed *keyed, const void *key, size_t length,
@@ -163,6 +195,6 @@ int weir_keyed_claim_async_sized(struct weir_keyed *keyed, const void *key, size
 	error = admit(keyed, key, length, &timeout, &found);
 	if (error)
 		return error;
-	return leave(found, weir__claim_async(key_pool(found), timeout, options, options_size,
-					      callback, future, __builtin_return_address(0)));
+	return leave_gate(found, weir__claim_async(key_pool(found), timeout, options, options_size,
+						   callback, future, __builtin_return_address(0)));
 }

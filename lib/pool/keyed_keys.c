@@ -1,19 +1,12 @@
 /* Makes keys and drops them. keyed.h has their states and counts. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/rcu.h"
 #include "pool/bias.h"
 #include "pool/keyed.h"
 
 /* At max_keys, how many keys in a row may be spared for having been claimed from lately. */
 #define MOST_SPARED 64
-
-static void free_key(struct weir_task *task)
-{
-	free(container_of(task, struct key, burial));
-}
 
 /* Under the lock. */
 static void leave_table(struct key *key)
@@ -31,7 +24,7 @@ static void bury(struct weir_task *task)
 	keyed_lock(keyed);
 	leave_table(key);
 	keyed_unlock(keyed);
-	weir__rcu_defer(&key->burial, free_key);
+	weir__key_free_later(key);
 	count_one(&keyed->life.buried);
 	weir__bell_ring(&keyed->life.burial_ended);
 	weir__ref_drop(&keyed->life.ref);
@@ -69,11 +62,13 @@ static void on_last_claim(struct weir_ref *ref)
 
 void weir__key_prepare(struct key *key, struct weir_keyed *keyed)
 {
-	memset(key, 0, offsetof(struct key, entry));
+	memset(key, 0, offsetof(struct key, gate));
 	key->keyed = keyed;
 	key->maker = weir__self_id();
 	key->share.quota = &keyed->life.quota;
-	atomic_init(&key->share.recent, RECENT_FOR_ALL);
+	key->share.recent = &key->recent;
+	atomic_init(&key->recent, RECENT_FOR_ALL);
+	trail_init(&key->trail);
 	weir__ref_init(&key->gate, 0, on_last_claim);
 	weir__ref_init(&key->handle, 1, on_last_handle);
 	weir__ref_init(&key->share.ref, 1, on_last_share);
@@ -230,13 +225,10 @@ static struct key *add_key(struct weir_keyed *keyed, const void *bytes, size_t l
 			   struct key *forebear)
 {
 	struct keyed_life *life = &keyed->life;
-	struct key *key = calloc(1, sizeof(*key) + length + 1);
+	struct key *key = weir__key_allocate(bytes, length, life->count);
 
 	if (!key)
 		return NULL;
-	if (length)
-		memcpy(key->bytes, bytes, length);
-	key->entry = (struct weir_table_entry){.key = key->bytes, .length = length};
 	weir__key_prepare(key, keyed);
 	if (weir__table_insert(&life->table, &key->entry) != 0) {
 		weir__ref_drop(&key->share.ref);

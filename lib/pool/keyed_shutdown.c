@@ -35,8 +35,7 @@ static bool drop_if_idle(struct key *key, int64_t now)
 	const bool was_used = share_was_used(&key->share, RECENT_FOR_KEY_IDLE);
 
 	if (weir__key_is_in_use(key))
-		atomic_fetch_or_explicit(&key->share.recent, RECENT_FOR_KEY_IDLE,
-					 memory_order_relaxed);
+		atomic_fetch_or_explicit(&key->recent, RECENT_FOR_KEY_IDLE, memory_order_relaxed);
 	else if (was_used)
 		key->idle_since = weir__clock_now();
 	else if (now - key->idle_since >= key->keyed->key_idle)

@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "pool/core.h"
+#include "pool/ration.h"
 
 /* Why a pool would allocate now, from the least pressing to the most. */
 enum need {
@@ -40,9 +40,10 @@ struct weir_share {
 	struct weir_ref ref;
 	atomic_bool is_attached;
 	atomic_bool kept_new_object; /* when it was last asked to make way */
-	_Atomic int64_t
-		passed_over_at; /* when it was last asked, with only choosy claims waiting */
-	atomic_uchar recent;
+	/* When it was last asked, with only choosy claims waiting. */
+	_Atomic int64_t passed_over_at;
+	atomic_uchar *recent; /* it lies with what a claim reads anyway */
+	struct ration ration;
 };
 
 /* Atomics are written under the lock, but for `promised` and `evictions`. */
@@ -75,10 +76,10 @@ static inline struct weir_share *pool_share(const struct weir_pool *pool)
 }
 
 /* Whether a claim has come since this party last asked. */
-static inline bool share_was_used(struct weir_share *share, enum recent_use party)
+static inline bool share_was_used(const struct weir_share *share, enum recent_use party)
 {
-	return atomic_load_explicit(&share->recent, memory_order_relaxed) & party &&
-	       atomic_fetch_and_explicit(&share->recent, (unsigned char)~party,
+	return atomic_load_explicit(share->recent, memory_order_relaxed) & party &&
+	       atomic_fetch_and_explicit(share->recent, (unsigned char)~party,
 					 memory_order_relaxed);
 }
 

@@ -34,14 +34,15 @@ WEIR_INLINE enum weir_reason tidy(const struct grip *grip)
 {
 	struct slot *slot = grip->slot;
 	const struct settings *settings = &slot->pool->settings;
-	const uint64_t max_claims = settings->config.max_claims;
+	const bool resets = pool_mode(slot->pool) & MODE_RESETS; /* spares two lines of settings */
+	const uint64_t max_claims = unlikely(resets) ? settings->config.max_claims : 0;
 	enum weir_reason reason = word_doom(slot_word(slot));
 
 	if (unlikely(max_claims) && !reason &&
 	    grip_claims(grip) + (grip->entry != NULL) >= max_claims)
 		reason = WEIR_REASON_CLAIMS;
 	/* The caller's own objects outlive the pool, and are left clean even at shutdown. */
-	if (unlikely(settings->config.reset) && (!reason || settings->is_fixed))
+	if (unlikely(resets) && settings->config.reset && (!reason || settings->is_fixed))
 		reason = reset_object(slot);
 	if (settings->stamps_releases)
 		atomic_store_explicit(&slot->released_at, weir__clock_coarse(),

@@ -1,11 +1,10 @@
 /* The memory of the slot table. */
 #include "pool/table.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #include "base/fork.h"
+#include "pool/lasting.h"
 
 /* From here on a segment is mapped, so that only the pages in use are resident. */
 #define MAPPED_LENGTH 1024
@@ -23,10 +22,8 @@ static struct slot *make_segment(unsigned segment)
 	const size_t size = segment_size(segment);
 	void *memory;
 
-	if (length < MAPPED_LENGTH) {
-		memory = aligned_alloc(alignof(struct slot), size);
-		return memory ? memset(memory, 0, size) : NULL;
-	}
+	if (length < MAPPED_LENGTH)
+		return weir__lasting_allocate(size);
 	memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (memory == MAP_FAILED)
 		return NULL;

@@ -28,6 +28,14 @@ static inline uint64_t marks_of_bias(const struct entry *entry)
 	return entry->checked_word == entry->word ? TICKET_SLOW | TICKET_CHECKED : TICKET_SLOW;
 }
 
+/* A lease straight from a bias, which touches no slot. */
+WEIR_INLINE void lease_fill(struct weir_lease *lease, const struct entry *entry, uint64_t ticket)
+{
+	lease->object = entry->object;
+	lease->private_slot = (uintptr_t)entry;
+	lease->private_ticket = ticket;
+}
+
 static inline struct weir_lease lease_make(const struct grip *grip, uint64_t marks)
 {
 	struct weir_lease lease = {.object = grip->slot->object};

@@ -1,0 +1,159 @@
+/* Which threads get a cache at a key, and the memory of many keys. */
+#include <semaphore.h>
+#include <stdio.h>
+
+#include "fixture.h"
+#include "pool/cache.h"
+#include "pool/lasting.h"
+
+#define THREADS 8
+#define MANY_KEYS 1500
+
+static int find_pool(void *found, const struct weir_key *keys, struct weir_pool *const *pools,
+		     size_t count)
+{
+	(void)keys;
+	ck_assert_uint_eq(count, 1);
+	*(struct weir_pool **)found = pools[0];
+	return 0;
+}
+
+static const struct weir_pool *only_pool(void)
+{
+	struct weir_pool *pool;
+
+	assert_ok(weir_keyed_visit(keyed, find_pool, &pool));
+	return pool;
+}
+
+static size_t count_caches(void)
+{
+	size_t count = 0;
+
+	for (const struct cache *cache = only_pool()->all_caches; cache; cache = cache->next)
+		count++;
+	return count;
+}
+
+/* Nothing waits for the object, as a claim that waits counts once for each of its looks. */
+static void start_with_an_object(size_t size, size_t burst)
+{
+	struct weir_lease lease;
+
+	clock_freeze();
+	gate_close(&allocator_of("a")->allocating);
+	start(size, burst);
+	assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "no object");
+	gate_open(&allocator_of("a")->allocating);
+	settle();
+}
+
+static void use_slowly(int times)
+{
+	for (; times; times--) {
+		use("a");
+		clock_advance(weir_ms(20));
+	}
+}
+
+TEST(a_thread_that_has_a_key_to_itself_soon_gets_a_bias)
+{
+	start_with_an_object(1, 0);
+	use_slowly(10);
+	ck_assert_uint_eq(count_caches(), 0);
+	use_slowly(10);
+	ck_assert_uint_eq(count_caches(), 1);
+	ck_assert_uint_eq(only_pool()->biases, 1);
+	ck_assert_uint_eq(sum().claims, 20);
+	finish();
+}
+
+TEST(light_use_of_a_surplus_object_makes_no_cache)
+{
+	start_with_an_object(0, 1);
+	use_slowly(300);
+	ck_assert_uint_eq(count_caches(), 0);
+	finish();
+}
+
+static sem_t turns[THREADS];
+
+static void take_turns(void *is_slow, size_t index)
+{
+	for (int round = 0; round < 128; round++) {
+		while (sem_wait(&turns[index]) != 0)
+			;
+		if (*(bool *)is_slow)
+			use_slowly(1);
+		else
+			use("a");
+		sem_post(&turns[(index + 1) % THREADS]);
+	}
+}
+
+/* Of 1,024 busy claims, the caches take 64, 64, 128, 256 and 512. */
+TEST_EACH(threads_that_share_a_key_get_caches_only_if_it_is_busy_and_ever_more_rarely, 2)
+{
+	bool is_slow = variant;
+
+	for (size_t i = 0; i < THREADS; i++)
+		sem_init(&turns[i], 0, i == 0);
+	start_with_an_object(1, 0);
+	threads_run(THREADS, take_turns, &is_slow);
+	ck_assert_uint_ge(count_caches(), is_slow ? 0 : 2);
+	ck_assert_uint_le(count_caches(), is_slow ? 0 : 5);
+	finish();
+}
+
+/* Its length goes round from 5 to 154 bytes, on both sides of what lasting memory holds. */
+static const char *name_key(char key[static 160], unsigned number, unsigned round)
+{
+	const int padding = (int)((number + 37 * round) % 150);
+
+	snprintf(key, 160, "%c%04u%*s", 'a' + (number + round) % LETTERS, number, padding, "");
+	return key;
+}
+
+TEST(among_many_keys_a_new_one_inherits_nothing_from_one_that_was_dropped)
+{
+	char key[160];
+
+	start(1, 0);
+	for (unsigned round = 0; round < 2; round++) {
+		for (unsigned number = 0; number < MANY_KEYS; number++)
+			for (int left = 20; left; left--)
+				use(name_key(key, number, round));
+		ck_assert_uint_eq(stats().keys, MANY_KEYS);
+		settle();
+		for (unsigned number = 0; number < MANY_KEYS; number++)
+			assert_ok(drop(name_key(key, number, round)));
+		settle();
+	}
+	ck_assert_uint_eq(sum().claims, 2 * MANY_KEYS * 20);
+	finish();
+}
+
+TEST(lasting_memory_is_zeroed_aligned_and_apart_even_after_a_shortage)
+{
+	enum {
+		SIZE = 300 * WEIR_CACHE_LINE,
+		PIECES = 500
+	};
+	static char *volatile pieces[PIECES]; /* volatile: they are kept, not leaked */
+	static const char zeroes[SIZE];
+	size_t refusals = 0;
+
+	for (size_t i = 0; i < PIECES; i++) {
+		faults_fail_all(FAULT_MEMORY);
+		pieces[i] = weir__lasting_allocate(SIZE);
+		ck_assert(faults_stop() == !pieces[i]);
+		refusals += !pieces[i];
+		if (!pieces[i])
+			pieces[i] = weir__lasting_allocate(SIZE);
+		ck_assert_uint_eq((uintptr_t)pieces[i] % WEIR_CACHE_LINE, 0);
+		ck_assert_mem_eq(pieces[i], zeroes, SIZE);
+		memset(pieces[i], 1, SIZE);
+	}
+	ck_assert_uint_gt(refusals, 0);
+	ck_assert_uint_lt(refusals, PIECES / 2);
+}
