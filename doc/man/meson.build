@@ -13,3 +13,4 @@ custom_target(
   install: true,
   install_dir: get_option('mandir'),
 )
+install_man('weir.7')
