@@ -12,11 +12,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <weir/pool.h>
 #include <zlib.h>
 
 #include "demo-input.h"
+#include "demo.h"
 
 #define THREADS 4
 #define ROUNDS 3
@@ -43,12 +43,6 @@ struct costs {
 	double milliseconds[ROUNDS];
 	long page_faults;
 };
-
-static void check(int result)
-{
-	if (result < 0)
-		errx(EXIT_FAILURE, "%s", weir_error_message());
-}
 
 /* All that the pool needs to know about a stream. */
 
@@ -167,14 +161,6 @@ static void verify(const struct job *job)
 		    length != plain.length || memcmp(unpacked, plain.bytes, length) != 0)
 			errx(EXIT_FAILURE, "block %zu did not survive compression", block);
 	}
-}
-
-static double milliseconds(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
 static long page_faults(void)

@@ -1,7 +1,4 @@
-/*
- * Claims and uses connections to Redis from a libuv loop, which never blocks: example-libuv
- * ADDRESS
- */
+/* Uses connections to Redis from a libuv loop, which never blocks: example-libuv ADDRESS */
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>

@@ -12,7 +12,7 @@ if zlib.found()
   demos += demo_pool
 endif
 
-example_bus = executable('example-bus', 'bus.c', dependencies: weir_bus_dep)
+example_bus = executable('example-bus', 'example-bus.c', dependencies: weir_bus_dep)
 
 if is_variable('weir_rpc')
   example_rpc_server = executable('example-rpc-server', 'example-rpc-server.c',
@@ -20,14 +20,14 @@ if is_variable('weir_rpc')
 endif
 
 if is_variable('weir_beanstalk')
-  example_beanstalk = executable('example-beanstalk', 'beanstalk.c',
+  example_beanstalk = executable('example-beanstalk', 'example-beanstalk.c',
                                  dependencies: weir_beanstalk_dep)
 endif
 
 # Programs that talk to real servers, by name.
 server_examples = {}
 if is_variable('weir_net')
-  demo_net = executable('demo-net', 'demo-net.c', dependencies: weir_net_dep)
+  demo_net = executable('demo-net', 'demo-net.c', 'demo-server.c', dependencies: weir_net_dep)
   demos += demo_net
 
   load = static_library('load', 'load.c', dependencies: weir_dep)

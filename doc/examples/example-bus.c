@@ -38,9 +38,11 @@ static int place_order(struct weir_bus *bus, const char *table, const char *text
 		       const char *side)
 {
 	const struct weir_bus_message order = {
-		WEIR_BUS_TAGS(dish, side), .body = text,
-		.size = strlen(text),	   .headers = &(struct weir_bus_header){"table", table},
+		.body = text,
+		.size = strlen(text),
+		.headers = &(struct weir_bus_header){"table", table},
 		.header_count = 1,
+		WEIR_BUS_TAGS(dish, side),
 	};
 	const int reached = weir_bus_publish(bus, &order, weir_seconds(10));
 
