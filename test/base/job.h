@@ -1,10 +1,19 @@
-/* A task that counts its runs, and an owner for strands. */
+/* What the tests of Weir's threads share: a task that counts its runs, and an owner for strands. */
 #ifndef WEIR_TEST_JOB_H
 #define WEIR_TEST_JOB_H
 
 #include "base/ref.h"
 #include "base/task.h"
+#include "base/threads.h"
 #include "support/test.h"
+
+/* Freezes the clock, and returns its time. End with weir__threads_release(). */
+static inline int64_t start_threads_frozen(void)
+{
+	clock_freeze();
+	assert_ok(weir__threads_acquire());
+	return clock_now();
+}
 
 struct job {
 	struct weir_task task;

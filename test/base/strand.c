@@ -11,8 +11,7 @@ static struct weir_strand strand;
 
 static void start(void)
 {
-	clock_freeze();
-	assert_ok(weir__threads_acquire());
+	start_threads_frozen();
 	weir__strand_init(&strand, &owner.ref);
 }
 

@@ -59,11 +59,11 @@ TEST(a_table_holds_just_what_was_inserted_and_not_removed)
 	for (size_t i = 0; i < 100000; i++) {
 		struct record *record = &records[random_below(&random, 1 + i / 20)];
 
-		assert_ok(is_found(record) != record->is_in);
+		assert_that(is_found(record) == record->is_in);
 		toggle(record);
 	}
 	for (; (entry = weir__table_next(&table, &cursor)); count++)
-		assert_ok(!container_of(entry, struct record, entry)->is_in);
+		assert_that(container_of(entry, struct record, entry)->is_in);
 	ck_assert_uint_eq(count, table.count);
 	for (size_t i = 0; i < KEYS; i++)
 		count -= records[i].is_in;
@@ -145,7 +145,7 @@ static void resize_or_search(void *unused, size_t index)
 	}
 	for (size_t i = 0; !has_finished; i++) {
 		weir__rcu_read_lock();
-		assert_ok(!is_found(&records[i % 10]));
+		assert_that(is_found(&records[i % 10]));
 		weir__rcu_read_unlock();
 	}
 }

@@ -22,19 +22,11 @@ static void note_firing(struct weir_timer *timer)
 
 static struct probe probe = {.timer = {.fire = note_firing}};
 
-/* Returns the time. */
-static int64_t start(void)
-{
-	clock_freeze();
-	assert_ok(weir__threads_acquire());
-	return clock_now();
-}
-
 TEST(each_timer_fires_once_at_its_time_unless_it_is_cancelled)
 {
 	static struct probe probes[100];
 	struct random random = random_start(0);
-	const int64_t now = start();
+	const int64_t now = start_threads_frozen();
 	int64_t times[length_of(probes)];
 
 	for (size_t i = 0; i < length_of(probes); i++) {
@@ -54,7 +46,7 @@ TEST(each_timer_fires_once_at_its_time_unless_it_is_cancelled)
 
 TEST(arming_again_can_bring_a_timer_forward_but_not_put_it_back)
 {
-	const int64_t now = start();
+	const int64_t now = start_threads_frozen();
 
 	weir__timer_arm(&probe.timer, now + 5 * WEIR_SECOND);
 	settle();
@@ -68,7 +60,7 @@ TEST(arming_again_can_bring_a_timer_forward_but_not_put_it_back)
 
 TEST(a_timer_set_for_the_past_fires_at_once_and_one_for_never_does_not)
 {
-	const int64_t now = start();
+	const int64_t now = start_threads_frozen();
 
 	weir__timer_arm(&probe.timer, WEIR_NEVER);
 	settle();
@@ -90,7 +82,7 @@ TEST(cancelling_waits_for_a_firing_in_progress)
 	struct thread *canceller;
 
 	gate_close(&probe.gate);
-	weir__timer_arm(&probe.timer, start());
+	weir__timer_arm(&probe.timer, start_threads_frozen());
 	wait_until(probe.gate.waiting == 1);
 	canceller = thread_start(cancel_probe, NULL);
 	settle();
@@ -109,7 +101,7 @@ static void repeat_three_times(struct weir_timer *timer)
 TEST(a_timer_may_arm_and_cancel_itself_while_it_fires)
 {
 	probe.timer.fire = repeat_three_times;
-	weir__timer_arm(&probe.timer, start());
+	weir__timer_arm(&probe.timer, start_threads_frozen());
 	clock_run_for(weir_seconds(10));
 	ck_assert_int_eq(probe.firings, 3);
 	weir__threads_release();
@@ -119,7 +111,7 @@ TEST(a_task_posted_twice_before_it_begins_runs_once)
 {
 	struct job blocker = HELD_JOB, job = OPEN_JOB;
 
-	start();
+	start_threads_frozen();
 	weir__timer_post(&blocker.task);
 	wait_until(blocker.gate.waiting == 1);
 	weir__timer_post(&job.task);

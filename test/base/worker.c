@@ -3,12 +3,6 @@
 #include "base/threads.h"
 #include "job.h"
 
-static void start(void)
-{
-	clock_freeze();
-	assert_ok(weir__threads_acquire());
-}
-
 static void run_and_settle(struct job *job)
 {
 	weir__worker_post(&job->task);
@@ -19,7 +13,7 @@ TEST(a_worker_starts_on_demand_and_serves_later_tasks_too)
 {
 	struct job job = OPEN_JOB;
 
-	start();
+	start_threads_frozen();
 	settle();
 	ck_assert_uint_eq(count_threads("weir-worker"), 0);
 	for (int i = 0; i < 10; i++)
@@ -33,7 +27,7 @@ TEST(a_worker_leaves_after_five_idle_seconds_and_another_comes_when_needed)
 {
 	struct job job = OPEN_JOB;
 
-	start();
+	start_threads_frozen();
 	run_and_settle(&job);
 	clock_run_for(weir_ms(4999));
 	ck_assert_uint_eq(count_threads("weir-worker"), 1);
@@ -60,7 +54,7 @@ TEST(no_task_waits_behind_others_that_block)
 {
 	struct job jobs[100];
 
-	start();
+	start_threads_frozen();
 	occupy_workers(jobs, length_of(jobs));
 	weir__threads_release();
 	ck_assert_int_eq(jobs[99].runs, 1);
@@ -70,7 +64,7 @@ TEST(light_steady_work_lets_all_workers_but_one_leave)
 {
 	struct job jobs[8], job = OPEN_JOB;
 
-	start();
+	start_threads_frozen();
 	occupy_workers(jobs, length_of(jobs));
 	for (int i = 0; i < 12; i++) {
 		clock_run_for(weir_ms(500));
@@ -84,7 +78,7 @@ TEST_EACH(a_task_waits_until_a_worker_can_be_started, 2)
 {
 	struct job job = OPEN_JOB;
 
-	start();
+	start_threads_frozen();
 	faults_fail_all(variant ? FAULT_THREAD : FAULT_MEMORY);
 	weir__worker_post(&job.task);
 	clock_run_for(weir_ms(100));
@@ -110,7 +104,7 @@ TEST(no_post_is_lost_while_workers_go_to_sleep)
 {
 	struct job jobs[] = {OPEN_JOB, OPEN_JOB, OPEN_JOB, OPEN_JOB};
 
-	start();
+	start_threads_frozen();
 	threads_run(length_of(jobs), post_one_after_another, jobs);
 	weir__threads_release();
 }

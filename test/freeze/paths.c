@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "freeze/freezer.h"
-#include "pool/ticket.h"
+#include "support/bias.h"
 
 #define OBJECTS 4
 #define OTHERS (OBJECTS - 1)
@@ -21,11 +21,6 @@ struct path {
 
 static struct weir_pool *pool, *keeps_threads;
 static struct weir_lease held, others[OBJECTS];
-
-static bool is_biased(const struct weir_lease *lease)
-{
-	return !(lease->private_ticket & TICKET_UNBIASED);
-}
 
 static void take(struct weir_lease *leases, size_t count)
 {
@@ -157,7 +152,7 @@ static void take_biased(void)
 {
 	practise(&held, BIAS_PATIENCE);
 	take_held();
-	ck_assert(is_biased(&held));
+	ck_assert(lease_is_biased(&held));
 }
 
 static void earn_bias(void)
@@ -170,14 +165,14 @@ static void earn_bias(void)
 static void borrow_biased(void)
 {
 	take_held();
-	assert_ok(freezer.closed && !is_biased(&held));
+	assert_that(!freezer.closed || lease_is_biased(&held));
 	release_held();
 }
 
 static void borrow_unbiased(void)
 {
 	take_held();
-	assert_ok(is_biased(&held));
+	assert_that(!lease_is_biased(&held));
 	release_held();
 }
 
@@ -206,7 +201,7 @@ static void take_just_short_of_a_bias(void)
 {
 	practise(&held, BIAS_PATIENCE - 2);
 	take_held();
-	ck_assert(!is_biased(&held));
+	ck_assert(!lease_is_biased(&held));
 }
 
 static void release_into_a_bias(void)
@@ -227,7 +222,7 @@ static void bias_every_object(void)
 	for (int i = 0; i < 2; i++) {
 		take(others, OBJECTS);
 		for (size_t k = 0; i && k < OBJECTS; k++)
-			ck_assert(is_biased(&others[k]));
+			ck_assert(lease_is_biased(&others[k]));
 		give(others, OBJECTS);
 	}
 }

@@ -1,5 +1,7 @@
-/* Relacy's fibers, memory model and race detector, for C. A place is an offset into modelled
- * memory. */
+/*
+ * Relacy's fibers, memory model and race detector, for C. A place is an offset
+ * into modelled memory.
+ */
 #ifndef WEIR_MODEL_RELACY_H
 #define WEIR_MODEL_RELACY_H
 

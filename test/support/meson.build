@@ -24,6 +24,7 @@ test_headers = [public_headers, private_headers, include_directories('..')]
 support_library = static_library(
   'test-support',
   'allocator.c',
+  'assertions.c',
   'clock.c',
   'faults.c',
   'main.c',

@@ -45,6 +45,8 @@ void test_register(struct test_entry *entry);
 
 /* These work on any thread. A failure ends the test at once. */
 #define assert_ok(call) assert_result_at(__FILE__, __LINE__, #call, (call), 0, "")
+#define assert_that(condition)                                                                     \
+	(likely(condition) ? (void)0 : test_fail_at(__FILE__, __LINE__, "not so: %s", #condition))
 /* The call returns `code`, and weir_error_message() contains `words`. */
 #define assert_fails(call, code, words)                                                            \
 	assert_result_at(__FILE__, __LINE__, #call, (call), (code), (words))
@@ -54,5 +56,7 @@ void assert_result_at(const char *file, int line, const char *call, long long re
 		      const char *words);
 void assert_contains_at(const char *file, int line, const char *text, const char *words);
 _Noreturn void test_fail_at(const char *file, int line, const char *format, ...) WEIR_PRINTF(3, 4);
+/* For main.c. Only this thread's passed assertions go into Check's log. */
+void assertions_mark_test_thread(void);
 
 #endif

@@ -1,7 +1,6 @@
 /* Follows each object through the pool's callbacks and its holders, and judges every step. */
 #include <stdlib.h>
 
-#include "pool/ticket.h"
 #include "torture/torture.h"
 
 /* A claim that slept through its wake-up still finds the object when its timeout ends. */
@@ -219,11 +218,6 @@ void oracle_hear(void *context, const struct weir_event *event)
 	round->events[event->kind]++;
 }
 
-bool lease_is_biased(const struct weir_lease *lease)
-{
-	return !(lease->private_ticket & TICKET_UNBIASED);
-}
-
 struct outset oracle_begin_claim(struct round *round, weir_duration timeout)
 {
 	return (struct outset){
@@ -309,14 +303,10 @@ void oracle_end_lease(struct round *round, struct weir_lease *lease, bool discar
 
 void oracle_expire_all(struct round *round)
 {
-	const uint64_t begun = round->serials;
-	uint64_t expired;
+	const size_t begun = round->serials;
 
 	expect(round, weir_pool_expire_all(round->pool) == 0);
-	expired = round->expired_serials;
-	while (expired < begun &&
-	       !atomic_compare_exchange_weak(&round->expired_serials, &expired, begun))
-		;
+	record_most(&round->expired_serials, begun);
 }
 
 void oracle_free_objects(struct round *round)

@@ -11,6 +11,7 @@
 #include <weir/events.h>
 #include <weir/lease.h>
 
+#include "support/bias.h"
 #include "support/test.h"
 
 #define MOST_ACTORS 6
@@ -57,7 +58,7 @@ struct round {
 
 	_Atomic(struct object *) objects;
 	_Atomic uint64_t serials;
-	_Atomic uint64_t expired_serials;
+	atomic_size_t expired_serials;
 	_Atomic uint64_t footprint; /* being made, or neither deallocated nor revoked */
 	_Atomic uint64_t allocator_calls;
 	_Atomic uint64_t pending_calls; /* callbacks of claims, and posted functions */
@@ -128,7 +129,6 @@ void oracle_end_lease(struct round *round, struct weir_lease *lease, bool discar
 void oracle_expire_all(struct round *round);
 /* Each must have been deallocated by now, unless it is the caller's own. */
 void oracle_free_objects(struct round *round);
-bool lease_is_biased(const struct weir_lease *lease);
 
 /* ledger.c: the accounts of a quiet pool, and of one that has ended. */
 void ledger_check_quiet(struct round *round);

@@ -33,14 +33,6 @@ static void open_with_burst(void)
 	open_pool((struct weir_pool_config){.size = 2, .burst = 2});
 }
 
-static struct weir_lease second_held;
-
-static void take_two(void)
-{
-	take_held();
-	model_assert(claim(NO_WAIT, &second_held) == 0);
-}
-
 static void borrow_until_biased(void)
 {
 	borrow();
@@ -50,13 +42,12 @@ static void borrow_until_biased(void)
 static void release_two_and_close(void)
 {
 	model_assert(allocated <= 4);
-	release_held();
-	release(&second_held);
+	release_both();
 	close_pool();
 }
 
 SCENARIO(claims_that_find_nothing_get_burst_objects, .set_up = open_with_burst,
-	 .parts = {{take_two, borrow_until_biased}, {.run = borrow}, {.run = try_to_borrow}},
+	 .parts = {{take_both, borrow_until_biased}, {.run = borrow}, {.run = try_to_borrow}},
 	 .check = release_two_and_close, .executions = 5000)
 
 static void open_and_fail(void)

@@ -30,7 +30,7 @@ static void open_three(void)
 	open_pool(any_config(3));
 }
 
-static void borrow_twice_at_once(void)
+static void borrow_twice_unhindered(void)
 {
 	struct weir_lease lease;
 
@@ -54,9 +54,9 @@ static void hoard(void)
 }
 
 SCENARIO(with_an_object_for_each_thread_no_claim_fails, .set_up = open_three,
-	 .parts = {{warm_up, borrow_twice_at_once},
-		   {warm_up, borrow_twice_at_once},
-		   {hoard, borrow_twice_at_once}},
+	 .parts = {{warm_up, borrow_twice_unhindered},
+		   {warm_up, borrow_twice_unhindered},
+		   {hoard, borrow_twice_unhindered}},
 	 .check = close_pool, .executions = 15000)
 
 static void release_held_and_a_copy(void)

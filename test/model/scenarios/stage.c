@@ -1,4 +1,4 @@
-/* See stage.h. BIAS_PATIENCE comes from the build, which makes it small. */
+/* The pool, objects and moves of the scenarios. The build makes BIAS_PATIENCE small. */
 #include "model/scenarios/stage.h"
 
 #include <stdlib.h>
@@ -13,7 +13,7 @@ char *const model_locals[] = {__start_locals, __stop_locals};
 struct weir_pool *pool;
 unsigned claims, allocated, deallocated;
 unsigned failures_to_come;
-struct weir_lease held;
+struct weir_lease held, second_held;
 
 static int allocate(void *context, void **made)
 {
@@ -187,6 +187,18 @@ void take_held(void)
 {
 	warm_up();
 	model_assert(claim(NO_WAIT, &held) == 0);
+}
+
+void take_both(void)
+{
+	take_held();
+	model_assert(claim(NO_WAIT, &second_held) == 0);
+}
+
+void release_both(void)
+{
+	release(&held);
+	release(&second_held);
 }
 
 void release_held(void)

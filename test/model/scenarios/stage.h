@@ -56,4 +56,9 @@ extern struct weir_lease held;
 void take_held(void);
 void release_held(void);
 
+/* That one and another. */
+extern struct weir_lease second_held;
+void take_both(void);
+void release_both(void);
+
 #endif

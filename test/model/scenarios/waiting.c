@@ -16,20 +16,8 @@ SCENARIO(one_object_reaches_every_waiter, .set_up = open_one,
 	 .parts = {{take_held, release_and_barge}, {.run = borrow}, {.run = borrow}},
 	 .check = close_pool, .executions = 10000)
 
-static struct weir_lease second_held, kept[2];
+static struct weir_lease kept[2];
 static unsigned keepers;
-
-static void take_both(void)
-{
-	take_held();
-	model_assert(claim(NO_WAIT, &second_held) == 0);
-}
-
-static void release_both(void)
-{
-	release_held();
-	release(&second_held);
-}
 
 /* No later release makes up for a wake-up that was lost. */
 static void claim_and_keep(void)
