@@ -9,5 +9,5 @@ bench_needs += weir_rpc_dep
 bench_echo = executable('weir-bench-echo', 'echo.c', 'sockets.c', '../harness/support.c',
                         include_directories: bench_headers, dependencies: [weir_rpc_dep, zeromq])
 foreach name : ['MinaEcho.java', 'NettyEcho.java']
-  configure_file(input: '../peers' / name, output: name, copy: true)
+  import('fs').copyfile('../peers' / name)
 endforeach
