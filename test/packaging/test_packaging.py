@@ -12,6 +12,8 @@ SOURCE = Path(os.environ["SOURCE"])
 BUILD = Path(os.environ["BUILD"])
 HERE = Path(__file__).parent
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+PAGES = [SOURCE / "README.md", SOURCE / "bench/README.md", SOURCE / "test/README.md",
+         *sorted(SOURCE.glob("doc/*.md"))]
 GREETING = "claimed 1000 times\n"
 
 
@@ -21,6 +23,10 @@ def run(*command, cwd=None, stdin=None, **environment):
     if done.returncode:
         raise AssertionError(f"{shlex.join(done.args)} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", (SOURCE / page).read_text())
 
 
 def commit_a_copy(folder):
@@ -117,16 +123,24 @@ class Installed(Scratch):
         project.mkdir()
         (project / "CMakeLists.txt").write_text(
             "cmake_minimum_required(VERSION 3.13)\nproject(user C)\n"
-            "find_package(PkgConfig REQUIRED)\n"
-            "pkg_check_modules(WEIR REQUIRED IMPORTED_TARGET weir)\n"
-            f"add_executable(user {HERE / 'pool.c'})\n"
-            "target_link_libraries(user PkgConfig::WEIR)\n")
+            f"add_executable(app {HERE / 'pool.c'})\n" + blocks("doc/installing.md", "cmake")[0])
         run("cmake", "-G", "Ninja", "-S", project, "-B", project / "b", **self.prefix.environment)
         run("cmake", "--build", project / "b")
-        self.assertEqual(run(project / "b/user", **self.prefix.environment), GREETING)
+        self.assertEqual(run(project / "b/app", **self.prefix.environment), GREETING)
 
     def test_cpp_builds_and_runs_the_same_program(self):
         self.assertEqual(self.prefix.build_and_run(HERE / "pool.c", "c++", "-x", "c++"), GREETING)
+
+    def test_cpp_links_every_call_through_its_header(self):
+        packages = self.prefix.packages()
+        source = self.work / "every.cc"
+        source.write_text(
+            "".join(f"#include <weir/{header.name}>\n" for header in self.prefix.include.iterdir())
+            + "".join(f"auto *volatile use_{name} = {name};\n"
+                      for name in self.prefix.declared("WEIR_API"))
+            + "int main() {}\n")
+        flags = self.prefix.flags("--cflags", "--libs", *packages)
+        self.assertEqual(self.prefix.build_and_run(source, "c++", flags=flags), "")
 
     def test_each_header_is_installed_and_stands_alone_in_c_and_cpp(self):
         flags = self.prefix.flags("--cflags", *self.prefix.packages())
@@ -163,6 +177,20 @@ class Installed(Scratch):
                           if not re.search(rf"{call} \\- +\S", pages.get(call, ""))], [])
         self.assertIn("max_allocating", pages["weir_pool_config"])
 
+    def test_the_overview_leads_to_each_headers_page_and_other_names_to_theirs(self):
+        overview = next(self.prefix.root.rglob("man7/weir.7"))
+        manual = overview.parent.parent
+        named = set(re.findall(r"(?m)^\.BR (\S+) \(3\)", overview.read_text()))
+        self.assertLessEqual({f"weir_{file.name}" for file in self.prefix.include.iterdir()}, named)
+        self.assertEqual([name for name in named if not (manual / f"man3/{name}.3").exists()], [])
+        for name in "weir_claim_callback", "WEIR_SCOPED_LEASE", "WEIR_EALLOCATE":
+            link = (manual / f"man3/{name}.3").read_text()
+            self.assertIn(name, (manual / link.removeprefix(".so ").strip()).read_text())
+
+    def test_no_line_of_a_man_page_is_lost_as_a_request(self):
+        self.assertEqual([page.name for page in self.prefix.root.rglob("man3/*.3")
+                          if re.search(r"(?m)^'", page.read_text())], [])
+
 
 class Tarball(Scratch):
     def test_with_only_liburcu_the_tarball_installs_the_pool_and_the_bus(self):
@@ -189,16 +217,19 @@ class Tarball(Scratch):
 
 
 class Subproject(Scratch):
-    def test_a_wrap_with_a_git_url_provides_the_pool(self):
+    def test_a_wrap_with_a_git_url_provides_every_library(self):
         commit_a_copy(self.work / "repository")
         project = self.work / "user"
         (project / "subprojects").mkdir(parents=True)
         (project / "subprojects/weir.wrap").write_text(
-            f"[wrap-git]\nurl = file://{self.work}/repository\nrevision = head\n"
-            "[provide]\ndependency_names = weir\n")
+            re.sub(r"url = .*", f"url = file://{self.work}/repository",
+                   blocks("doc/installing.md", "ini")[0]))
         shutil.copy(HERE / "pool.c", project)
         (project / "meson.build").write_text(
             "project('user', 'c')\n"
+            "foreach layer : ['bus', 'net', 'beanstalk', 'rpc']\n"
+            "  dependency('weir-' + layer)\n"
+            "endforeach\n"
             "executable('user', 'pool.c', dependencies: dependency('weir'))\n")
         run("meson", "setup", "--wrap-mode=forcefallback", project / "b", project)
         targets = run("ninja", "-C", project / "b", "-t", "targets", "all")
@@ -208,24 +239,37 @@ class Subproject(Scratch):
 
 
 class Samples(Scratch):
-    @staticmethod
-    def samples(page):
-        return re.findall(r"(?ms)^```c\n(.*?)^```$", page.read_text())
-
     def test_every_sample_in_the_docs_compiles(self):
-        count = 0
-        for page in [SOURCE / "README.md", *SOURCE.glob("[dbt]*/*.md")]:
-            for number, sample in enumerate(self.samples(page), 1):
-                count += 1
-                with self.subTest(page=page.name, sample=number):
-                    run("cc", "-Wall", "-Werror", "-fsyntax-only", "-I", SOURCE / "include",
-                        "-I", page.parent, "-x", "c", "-", stdin=sample)
-        self.assertGreater(count, 5)
+        samples = [(page, sample) for page in PAGES for sample in blocks(page, "c")]
+        self.assertGreater(len(samples), 5)
+        for page, sample in samples:
+            with self.subTest(page=str(page), sample=sample):
+                run("cc", "-Wall", "-Werror", "-fsyntax-only", "-I", SOURCE / "include", "-I",
+                    page.parent, *(["-I", SOURCE / "lib"] if page.parent.name == "test" else []),
+                    "-x", "c", "-", stdin=sample)
+
+    def test_no_block_escapes_the_compiler_for_want_of_a_label(self):
+        for page in PAGES:
+            fences = re.findall(r"(?m)^ *```.*", page.read_text())
+            self.assertLessEqual({fence.removeprefix("```") for fence in fences[::2]},
+                                 {"c", "cmake", "ini", "sh", "text"}, page)
+
+    def test_every_call_and_constant_that_the_manual_names_exists(self):
+        code = "".join(header.read_text() for header in SOURCE.glob("include/weir/*.h"))
+        known = {*re.findall(r"\w+", code), "WEIR_PRIVATE", "WEIR_MEMBARRIER"}
+        for page in PAGES:
+            named = re.findall(r"`(?:(weir_[a-z]\w*)\(|(WEIR_\w*[^_\W])`)", page.read_text())
+            self.assertEqual({call or constant for call, constant in named} - known, set(), page)
+
+    def test_every_link_within_the_project_leads_to_a_file(self):
+        for page in PAGES:
+            links = re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())
+            self.assertEqual([link for link in links if not (page.parent / link).exists()], [])
 
     def test_the_first_samples_of_the_readme_and_the_manual_run(self):
         prefix = Prefix(BUILD, self.work / "root")
         for page, output in (("README.md", "hello from the pool\n"), ("doc/pool.md", "pooled\n")):
-            (self.work / "sample.c").write_text(self.samples(SOURCE / page)[0])
+            (self.work / "sample.c").write_text(blocks(page, "c")[0])
             flags = ["-Wno-unused-parameter", "-Wno-pedantic",
                      *prefix.flags("--cflags", "--libs", "weir")]
             self.assertEqual(prefix.build_and_run(self.work / "sample.c", "cc", flags=flags),
