@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/name.h"
 #include "base/sized.h"
 #include "base/threads.h"
 #include "pool/self.h"
@@ -25,8 +26,7 @@ WEIR_ON_FORK(forget_lock)
 /* The frame round this call names the pool, so the other callbacks need no wrapping. */
 static int allocate_for_key(void *context, void **object)
 {
-	const struct key *key =
-		container_of(pool_share(weir__self.frames.innermost->owner), struct key, share);
+	const struct key *key = pool_key(weir__self.frames.innermost->owner);
 	const struct weir_key view = key_view(key);
 
 	return key->keyed->config.allocate(context, &view, object);
@@ -64,7 +64,7 @@ static int call_create_pool(const struct key *key, struct weir_pool_config *conf
 	result = keyed->config.create_pool(keyed->each.context, &view, config, pool);
 	if (!result && !*pool)
 		result = weir_fail(-EFAULT, "it returned success, but a NULL pool");
-	else if (!result && pool_share(*pool) != &key->share) {
+	if (!result && pool_share(*pool) != &key->share) {
 		weir_pool_destroy(*pool, weir_ns(0));
 		result =
 			weir_fail(-EINVAL, "it did not make its pool from the config it was given");
@@ -109,10 +109,8 @@ static int check(const struct weir_keyed_config *config, const struct weir_pool_
 	if (each->objects || each->private_share)
 		return weir_fail(-EINVAL, "keyed config: the template cannot %s",
 				 each->objects ? "have objects" : "be a key's config");
-	if (each->name && strnlen(each->name, WEIR_MAX_NAME + 1) > WEIR_MAX_NAME)
-		return weir_fail(-EINVAL, "config: name is longer than %d bytes", WEIR_MAX_NAME);
 	if (config->create_pool)
-		return 0;
+		return weir__name_check(each->name, "config");
 	error = weir__settings_make(&settings, each);
 	weir__settings_free(&settings);
 	return error;
@@ -123,15 +121,8 @@ static int copy_template(struct weir_keyed *keyed)
 	static atomic_ulong unnamed;
 	struct weir_pool_config *each = &keyed->each;
 	const bool has_listeners = each->listeners && each->listener_count;
-	char numbered[32];
 
-	if (!each->name || !each->name[0]) {
-		snprintf(numbered, sizeof(numbered), "keyed-%lu",
-			 atomic_fetch_add_explicit(&unnamed, 1, memory_order_relaxed) + 1);
-		keyed->name = strdup(numbered);
-	} else {
-		keyed->name = strdup(each->name);
-	}
+	keyed->name = weir__name_copy(each->name, "keyed", &unnamed);
 	if (has_listeners)
 		keyed->listeners = calloc(each->listener_count, sizeof(*keyed->listeners));
 	if (!keyed->name || (has_listeners && !keyed->listeners))

@@ -135,6 +135,11 @@ WEIR_INLINE struct weir_pool *key_pool(const struct key *key)
 	return atomic_load_explicit(&key->pool, memory_order_acquire);
 }
 
+static inline struct key *pool_key(const struct weir_pool *pool)
+{
+	return container_of(pool_share(pool), struct key, share);
+}
+
 static inline struct weir_key key_view(const struct key *key)
 {
 	return (struct weir_key){.bytes = key->bytes, .length = key->entry.length};
@@ -174,11 +179,15 @@ void weir__key_close(const struct key *key, bool forces);
 /* Walks the keys: takes the handle of the one after `key`, or of the first, and drops `key`'s. */
 struct key *weir__key_next(struct weir_keyed *keyed, struct key *key);
 
-/* keyed_shutdown.c */
+/* keyed_round.c */
 
 /* The task of `round`: drops the keys that are due, which after a shutdown is all of them. */
 void weir__keyed_go_round(struct weir_task *task);
 void weir__keyed_plan_round(struct weir_keyed *keyed);
+
+/* keyed_shutdown.c */
+
+/* What the last reference sets off. */
 void weir__keyed_end(struct weir_ref *ref);
 int weir__keyed_report_shut_down(const struct weir_keyed *keyed);
 

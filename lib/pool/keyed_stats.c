@@ -131,8 +131,7 @@ static bool take_snapshot(const struct keyed_life *life, struct snapshot *snapsh
 static void free_snapshot(const struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < snapshot->count; i++)
-		weir__ref_drop(
-			&container_of(pool_share(snapshot->pools[i]), struct key, share)->handle);
+		weir__ref_drop(&pool_key(snapshot->pools[i])->handle);
 	free(snapshot->keys);
 	free(snapshot->pools);
 }
