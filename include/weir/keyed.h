@@ -43,6 +43,8 @@ struct weir_keyed_config {
 	size_t max_keys;
 	/** A key is dropped once it has been unused for this long; 5 minutes. */
 	weir_duration key_idle;
+	/** Allocations at once for all keys, not counting any that has run for a second; 128. */
+	size_t max_allocating;
 };
 
 /** weir_keyed_create() for structs of the given sizes, as bindings need. */

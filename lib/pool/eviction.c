@@ -1,7 +1,7 @@
 /*
  * Finds the objects that make way, when a claim is kept waiting by the total limit.
  *
- * While urgent requests outnumber the evictions already promised, candidates
+ * While the shortfall exceeds the evictions already promised, candidates
  * are asked in turn: ATTENTION_YIELD sends each object that is idle there, or is
  * released later, to weir__quota_take(). A pool that has objects is always
  * on a list of candidates, or has that mark, or has a plan coming that will list
@@ -34,7 +34,7 @@
 
 static bool is_short(const struct quota *quota)
 {
-	return atomic_load(&quota->promised) < atomic_load(&quota->urgent);
+	return atomic_load(&quota->promised) < atomic_load(&quota->shortfall);
 }
 
 /* When the first claim without the `unwanted` marks began to wait, or WEIR_NEVER. Lock-free. */
@@ -92,7 +92,7 @@ static void plan_reclaiming(struct quota *quota)
 	review_excuses(quota);
 	if (is_short(quota) && !TAILQ_EMPTY(&quota->candidates))
 		weir__strand_post(&quota->strand, &quota->reclaim.task);
-	if (!atomic_load(&quota->urgent) || !atomic_load(&quota->promised))
+	if (!atomic_load(&quota->shortfall) || !atomic_load(&quota->promised))
 		return;
 	if (quota->promises_due_at == WEIR_NEVER)
 		quota->promises_due_at = weir__clock_now() + PROMISE_LASTS;
@@ -174,7 +174,7 @@ static bool promise(struct quota *quota)
 {
 	size_t promised = atomic_load(&quota->promised);
 
-	while (promised < atomic_load(&quota->urgent))
+	while (promised < atomic_load(&quota->shortfall))
 		if (atomic_compare_exchange_weak(&quota->promised, &promised, promised + 1))
 			return true;
 	return false;

@@ -12,6 +12,7 @@
 #include "pool/self.h"
 
 #define DEFAULT_MAX_KEYS 250000
+#define DEFAULT_MAX_ALLOCATING 128
 #define DEFAULT_KEY_IDLE (5 * WEIR_MINUTE)
 
 static pthread_mutex_t restart_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -153,6 +154,8 @@ static int configure(struct weir_keyed *keyed)
 		config->max_total = SIZE_MAX;
 	if (!config->max_keys)
 		config->max_keys = DEFAULT_MAX_KEYS;
+	if (!config->max_allocating)
+		config->max_allocating = DEFAULT_MAX_ALLOCATING;
 	keyed->key_idle = weir__setting(config->key_idle, DEFAULT_KEY_IDLE);
 	return copy_template(keyed);
 }
@@ -198,7 +201,8 @@ static int begin_life(struct weir_keyed *keyed)
 	weir__strand_init(&life->chores, &life->ref);
 	weir__strand_init(&life->burials, &life->ref);
 	weir__alarm_init(&life->round, &life->chores, weir__keyed_go_round);
-	weir__quota_init(&life->quota, keyed->config.max_total, &life->ref);
+	weir__quota_init(&life->quota, keyed->config.max_total, keyed->config.max_allocating,
+			 &life->ref);
 	inherit_keys(keyed, &inherited);
 	/* Release: pairs with keyed_is_inherited(). */
 	atomic_store_explicit(&keyed->forks, weir__forks, memory_order_release);

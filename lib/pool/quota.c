@@ -5,6 +5,10 @@
  * then pools below their target. The last kind never evicts, so targets that
  * add up to more than the limit do not fight. eviction.c makes room for the others.
  *
+ * Each allocation takes a thread, so a permit also counts against max_allocating
+ * until its attempt has ended or is stuck. Targets may take only half of those
+ * turns, which leaves some for claims however many keys are slowly failing.
+ *
  * The quota's lock is taken inside a pool's upkeep lock. Its atomics are seq_cst
  * among themselves; a stale one costs a second look or a spare eviction.
  */
@@ -43,6 +47,7 @@ static bool is_urgent(const struct weir_share *share)
 
 static void withdraw(struct weir_share *share)
 {
+	share->quota->urgent -= is_urgent(share);
 	if (share->is_asking)
 		weir__heap_remove(&share->quota->requests, &share->request);
 	share->is_asking = false;
@@ -68,6 +73,7 @@ static void ask(struct weir_share *share, int64_t key)
 	withdraw(share);
 	share->request.key = key;
 	share->is_asking = true;
+	share->quota->urgent += is_urgent(share);
 	weir__heap_insert(&share->quota->requests, &share->request);
 }
 
@@ -81,9 +87,14 @@ static struct weir_share *first_asker(const struct quota *quota)
 /* The counts that others read without the lock. They are published only when consistent. */
 struct tally {
 	size_t used;
-	size_t urgent;
+	size_t allocating;
 	size_t freed;
 };
+
+static size_t count_turns(const struct weir_share *share)
+{
+	return share->attempts + share->has_permit;
+}
 
 static void count_objects(struct weir_share *share, size_t in_use, struct tally *tally)
 {
@@ -100,12 +111,19 @@ static void file_need(struct weir_share *share, enum need need, int64_t since, s
 		share->has_permit = false;
 		tally->freed++;
 	}
-	tally->urgent -= is_urgent(share);
 	if (need == NEED_NONE || share->has_permit || share->is_held_back)
 		withdraw(share);
 	else
 		ask(share, rank(share, need, since));
-	tally->urgent += is_urgent(share);
+}
+
+static bool has_room_for(const struct weir_share *share, const struct tally *tally)
+{
+	const struct quota *quota = share->quota;
+	const size_t kept_for_claims = is_urgent(share) ? 0 : quota->max_allocating / 2;
+
+	return tally->used < quota->max_total &&
+	       tally->allocating < quota->max_allocating - kept_for_claims;
 }
 
 static void grant_permits(const struct weir_share *caller, struct tally *tally)
@@ -113,8 +131,8 @@ static void grant_permits(const struct weir_share *caller, struct tally *tally)
 	struct quota *quota = caller->quota;
 	struct weir_share *share;
 
-	while (tally->used < quota->limit && (share = first_asker(quota))) {
-		tally->urgent -= is_urgent(share);
+	while ((share = first_asker(quota)) && has_room_for(share, tally)) {
+		tally->allocating++;
 		tally->used++;
 		withdraw(share);
 		share->has_permit = true;
@@ -126,14 +144,16 @@ static void grant_permits(const struct weir_share *caller, struct tally *tally)
 static void publish(struct quota *quota, const struct tally *tally)
 {
 	const struct weir_share *first = first_asker(quota);
+	const size_t room = quota->max_total - tally->used;
 	size_t promised = atomic_load(&quota->promised);
 
 	atomic_store(&quota->used, tally->used);
+	atomic_store(&quota->allocating, tally->allocating);
 	if (first) {
 		atomic_store(&quota->neediest, first->pool);
 		atomic_store(&quota->neediest_rank, first->request.key);
 	}
-	atomic_store(&quota->urgent, tally->urgent);
+	atomic_store(&quota->shortfall, quota->urgent > room ? quota->urgent - room : 0);
 	/* Any permit that comes back serves as well as the one that was promised. */
 	while (promised && tally->freed &&
 	       !atomic_compare_exchange_weak(&quota->promised, &promised,
@@ -190,10 +210,12 @@ bool weir__quota_settle(struct weir_pool *pool, enum need need, size_t on_the_wa
 	bool has_permit;
 
 	pthread_mutex_lock(&quota->lock);
-	tally.urgent = atomic_load(&quota->urgent);
+	tally.allocating = atomic_load(&quota->allocating) - count_turns(share);
+	share->attempts = on_the_way;
 	count_objects(share, in_use, &tally);
 	file_need(share, need, since, &tally);
 	tally.used = atomic_load(&quota->used) - tally.freed;
+	tally.allocating += count_turns(share);
 	if (is_open || in_use)
 		set_running(share, pool, true);
 	grant_permits(share, &tally);
@@ -206,13 +228,18 @@ bool weir__quota_settle(struct weir_pool *pool, enum need need, size_t on_the_wa
 	return has_permit;
 }
 
-bool weir__quota_is_in_the_way(const struct weir_pool *pool)
+enum quota_limit weir__quota_obstacle(const struct weir_pool *pool)
 {
 	const struct quota *quota = pool_share(pool)->quota;
 	const struct upkeep *upkeep = &pool->life.upkeep;
 
-	return atomic_load(&upkeep->has_room) && atomic_load(&quota->used) >= quota->limit &&
-	       atomic_load_explicit(&upkeep->allocating_since, memory_order_relaxed) == WEIR_NEVER;
+	if (!atomic_load(&upkeep->has_room) ||
+	    atomic_load_explicit(&upkeep->allocating_since, memory_order_relaxed) != WEIR_NEVER)
+		return QUOTA_NEITHER;
+	if (atomic_load(&quota->used) >= quota->max_total)
+		return QUOTA_MAX_TOTAL;
+	return atomic_load(&quota->allocating) >= quota->max_allocating ? QUOTA_MAX_ALLOCATING
+									: QUOTA_NEITHER;
 }
 
 int weir__share_attach(struct weir_share *share)
@@ -240,9 +267,12 @@ void weir__share_bequeath(struct weir_share *share, struct weir_share *heir)
 	pthread_mutex_unlock(&share->quota->lock);
 }
 
-void weir__quota_init(struct quota *quota, size_t limit, struct weir_ref *owner)
+void weir__quota_init(struct quota *quota, size_t max_total, size_t max_allocating,
+		      struct weir_ref *owner)
 {
-	*quota = (struct quota){.limit = limit, .promises_due_at = WEIR_NEVER};
+	*quota = (struct quota){.max_total = max_total,
+				.max_allocating = max_allocating,
+				.promises_due_at = WEIR_NEVER};
 	pthread_mutex_init(&quota->lock, NULL);
 	TAILQ_INIT(&quota->candidates);
 	TAILQ_INIT(&quota->excused);

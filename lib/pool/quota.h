@@ -1,4 +1,4 @@
-/* A limit on the objects of many pools together. See quota.c. */
+/* Limits on the objects and the allocations of many pools together. See quota.c. */
 #ifndef WEIR_POOL_QUOTA_H
 #define WEIR_POOL_QUOTA_H
 
@@ -27,6 +27,7 @@ TAILQ_HEAD(share_list, weir_share);
 struct weir_share {
 	struct weir_pool *pool; /* from its start until it stops */
 	size_t in_use;
+	size_t attempts; /* allocations in progress, and not yet stuck */
 	struct weir_share *heir;
 	struct weir_heap_node request;
 	struct share_list *list; /* the one that it is on, if any */
@@ -49,17 +50,20 @@ struct weir_share {
 /* Atomics are written under the lock, but for `promised` and `evictions`. */
 struct quota {
 	pthread_mutex_t lock;
-	size_t limit;
-	atomic_size_t used;    /* objects and permits */
-	atomic_size_t running; /* pools that have started and not stopped */
+	size_t max_total;
+	size_t max_allocating;
+	atomic_size_t used;	  /* objects and permits */
+	atomic_size_t allocating; /* attempts and permits */
+	atomic_size_t running;	  /* pools that have started and not stopped */
 	struct weir_bell changed;
 
 	struct weir_heap requests;
 	int64_t serial;
 	_Atomic(struct weir_pool *) neediest; /* whose request is first */
 	_Atomic int64_t neediest_rank;
-	atomic_size_t urgent;	/* requests on behalf of claims */
-	atomic_size_t promised; /* objects evicted, and not yet deallocated */
+	size_t urgent;		 /* requests on behalf of claims */
+	atomic_size_t shortfall; /* how many of those max_total has no room for */
+	atomic_size_t promised;	 /* objects evicted, and not yet deallocated */
 	int64_t promises_due_at;
 	_Atomic uint64_t evictions;
 
@@ -84,7 +88,8 @@ static inline bool share_was_used(const struct weir_share *share, enum recent_us
 }
 
 /* `owner` is kept while the quota has work, and every attached share must keep it too. */
-void weir__quota_init(struct quota *quota, size_t limit, struct weir_ref *owner);
+void weir__quota_init(struct quota *quota, size_t max_total, size_t max_allocating,
+		      struct weir_ref *owner);
 /* After the owner's last reference. */
 void weir__quota_destroy(struct quota *quota);
 
@@ -103,14 +108,21 @@ static inline bool weir__share_is_held_back(const struct weir_share *share)
 /*
  * Under the pool's upkeep lock, after every change: gives back what the pool no
  * longer uses, and files its need. True if it may begin one allocation. If not,
- * the pool is poked when it may. `on_the_way` objects are being made already.
+ * the pool is poked when it may. `on_the_way` objects are being made already, and
+ * the caller settles again when one of those attempts turns out to be stuck.
  */
 bool weir__quota_settle(struct weir_pool *pool, enum need need, size_t on_the_way);
 
 /* Lock-free, for a CLAIMED slot under ATTENTION_YIELD. True if it was retired to make way. */
 bool weir__quota_take(struct slot *slot);
 
-/* Whether the limit is what keeps the pool from allocating. */
-bool weir__quota_is_in_the_way(const struct weir_pool *pool);
+/* Which limit keeps the pool from allocating. */
+enum quota_limit {
+	QUOTA_NEITHER,
+	QUOTA_MAX_TOTAL,
+	QUOTA_MAX_ALLOCATING,
+};
+
+enum quota_limit weir__quota_obstacle(const struct weir_pool *pool);
 
 #endif

@@ -16,7 +16,7 @@ struct facts {
 	int64_t timeout;
 	size_t alive, target, burst, waiting;
 	int64_t allocating_for, deallocating_for; /* negative if not running */
-	size_t full_quota;
+	size_t full_quota, busy_quota;		  /* the limit in the way, or zero */
 	bool is_held_back, on_probation, has_oldest;
 	struct weir_holder oldest;
 	char name[WEIR_MAX_NAME + 1];
@@ -42,6 +42,11 @@ static void append_counts(struct weir_text *text, const struct facts *facts)
 	else if (facts->full_quota)
 		text_append(text, "; the total limit of %zu for all keys (max_total) is reached",
 			    facts->full_quota);
+	else if (facts->busy_quota)
+		text_append(text,
+			    "; the limit of %zu allocations at once for all keys (max_allocating) "
+			    "is reached",
+			    facts->busy_quota);
 }
 
 static void append_running(struct weir_text *text, const char *callback, int64_t span)
@@ -85,6 +90,7 @@ static int report_timeout(struct weir_pool *pool, const char *outcome, weir_dura
 {
 	struct upkeep *upkeep = &pool->life.upkeep;
 	struct weir_share *share = outcome ? pool_share(pool) : NULL;
+	const enum quota_limit obstacle = share ? weir__quota_obstacle(pool) : QUOTA_NEITHER;
 	struct weir_error failure;
 	struct facts facts;
 	const char *end = stpcpy(facts.name, pool->settings.name) + 1;
@@ -98,7 +104,8 @@ static int report_timeout(struct weir_pool *pool, const char *outcome, weir_dura
 	facts.allocating_for = running_for(&upkeep->allocating_since);
 	facts.deallocating_for = running_for(&upkeep->deallocating_since);
 	facts.is_held_back = share && weir__share_is_held_back(share);
-	facts.full_quota = share && weir__quota_is_in_the_way(pool) ? share->quota->limit : 0;
+	facts.full_quota = obstacle == QUOTA_MAX_TOTAL ? share->quota->max_total : 0;
+	facts.busy_quota = obstacle == QUOTA_MAX_ALLOCATING ? share->quota->max_allocating : 0;
 	facts.on_probation =
 		atomic_load_explicit(&upkeep->pacing.on_probation, memory_order_relaxed);
 	facts.has_oldest = atomic_load_explicit(&pool->life.has_tracked, memory_order_relaxed) &&

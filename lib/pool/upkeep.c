@@ -154,7 +154,7 @@ static void set_pace(struct weir_pool *pool, const struct activity *activity)
 
 	if (attempt_at > activity->now && wants_object(pool, upkeep_total(pool), activity))
 		weir__timer_arm(&upkeep->pace, attempt_at);
-	if (demand(pool))
+	if (demand(pool) || pool_share(pool))
 		weir__timer_arm(&upkeep->pace, activity->next_stuck_at);
 }
 

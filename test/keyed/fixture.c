@@ -93,11 +93,14 @@ struct weir_lease claim(const char *key)
 	return lease;
 }
 
+void give_back(struct weir_lease lease)
+{
+	assert_ok(weir_release(&lease));
+}
+
 void use(const char *key)
 {
-	struct weir_lease lease = claim(key);
-
-	assert_ok(weir_release(&lease));
+	give_back(claim(key));
 }
 
 void use_heavily(const char *key)

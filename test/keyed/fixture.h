@@ -29,6 +29,7 @@ struct weir_lease claim(const char *key);
 void use(const char *key);
 struct weir_future *claim_later(const char *key);
 struct weir_lease take(struct weir_future *future);
+void give_back(struct weir_lease lease);
 
 /* Claims and releases until the object lies in this thread's cache. */
 void use_heavily(const char *key);

@@ -9,7 +9,7 @@
 #define STEPS 1500
 
 static const struct shape {
-	size_t keys, size, burst, max_total, max_keys;
+	size_t keys, size, burst, max_total, max_keys, turns;
 	unsigned max_allocating;
 	bool is_choosy;
 } shapes[] = {
@@ -19,6 +19,7 @@ static const struct shape {
 	{.keys = LETTERS, .size = 1, .max_total = 12, .max_keys = 20},
 	{.keys = 2, .size = 1, .burst = 1},
 	{.keys = 4, .burst = 2, .max_total = 3, .max_allocating = 2, .is_choosy = true},
+	{.keys = 8, .size = 1, .burst = 2, .max_total = 6, .max_allocating = 2, .turns = 2},
 };
 
 static _Atomic uint64_t claims;
@@ -129,6 +130,7 @@ TEST_EACH(limits_hold_and_no_key_starves_under_random_use, length_of(shapes))
 
 	config.max_total = shape->max_total;
 	config.max_keys = shape->max_keys;
+	config.max_allocating = shape->turns;
 	config.key_idle = weir_ms(1);
 	each.max_allocating = shape->max_allocating;
 	each.accept = shape->is_choosy ? accept_most : NULL;

@@ -1,6 +1,24 @@
 /* The total limit, and how objects make way under it. */
 #include "fixture.h"
 
+/* With the clock frozen, no timer can be what makes way. */
+static void start_frozen(size_t max_total, size_t size, size_t burst)
+{
+	clock_freeze();
+	config.max_total = max_total;
+	start(size, burst);
+}
+
+/* A claim that is known to be waiting. */
+static struct weir_future *join_queue(const char *key)
+{
+	struct weir_future *future = claim_later(key);
+
+	settle();
+	ck_assert(!weir_future_is_done(future));
+	return future;
+}
+
 TEST(a_timeout_names_the_total_limit)
 {
 	struct weir_lease held, lease;
@@ -14,14 +32,11 @@ TEST(a_timeout_names_the_total_limit)
 	finish();
 }
 
-/* With the clock frozen, no timer can be what makes way. */
 TEST_EACH(an_idle_object_makes_way_even_from_a_thread_cache, 2)
 {
 	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
-	start(1, 0);
+	start_frozen(1, 1, 0);
 	(variant ? use_heavily : use)("a");
 	lease = take(claim_later("b"));
 	ck_assert_uint_eq(allocator_of("a")->deallocated, 1);
@@ -35,18 +50,13 @@ TEST_EACH(a_released_object_makes_way_before_its_holder_can_claim_it_again, 2)
 	struct weir_future *waiting;
 	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
-	start(1, 0);
+	start_frozen(1, 1, 0);
 	(variant ? use_heavily : use)("a");
 	lease = claim("a");
-	waiting = claim_later("b");
-	settle();
-	ck_assert(!weir_future_is_done(waiting));
+	waiting = join_queue("b");
 	assert_ok(weir_release(&lease));
 	assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "test/a");
-	lease = take(waiting);
-	assert_ok(weir_release(&lease));
+	give_back(take(waiting));
 	finish();
 }
 
@@ -56,13 +66,10 @@ TEST(one_waiting_claim_evicts_one_object)
 	struct weir_lease leases[length_of(keys)], lease;
 	struct weir_future *waiting;
 
-	clock_freeze();
-	config.max_total = length_of(keys);
-	start(0, 4);
+	start_frozen(length_of(keys), 0, 4);
 	for (size_t i = 0; i < length_of(keys); i++)
 		leases[i] = claim(keys[i]);
-	waiting = claim_later("e");
-	settle();
+	waiting = join_queue("e");
 	for (size_t i = 0; i < length_of(keys); i++)
 		assert_ok(weir_release(&leases[i]));
 	lease = take(waiting);
@@ -78,9 +85,7 @@ TEST(keys_are_served_in_order_of_arrival)
 	struct weir_future *futures[length_of(keys)];
 	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
-	start(0, 1);
+	start_frozen(1, 0, 1);
 	lease = claim("a");
 	for (size_t i = 0; i < length_of(keys); i++) {
 		futures[i] = claim_later(keys[i]);
@@ -100,20 +105,16 @@ TEST(a_claim_that_came_at_much_the_same_time_reuses_its_keys_object)
 	struct weir_future *other, *own;
 	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
-	start(0, 1);
+	start_frozen(1, 0, 1);
 	lease = claim("a");
 	other = claim_later("b");
 	clock_run_for(weir_ms(1));
-	own = claim_later("a");
-	settle();
+	own = join_queue("a");
 	assert_ok(weir_release(&lease));
 	lease = take(own);
 	ck_assert_uint_eq(stats().evictions, 0);
 	assert_ok(weir_release(&lease));
-	lease = take(other);
-	assert_ok(weir_release(&lease));
+	give_back(take(other));
 	finish();
 }
 
@@ -122,12 +123,9 @@ TEST(a_cancelled_claim_evicts_nothing)
 	struct weir_future *waiting;
 	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
-	start(0, 1);
+	start_frozen(1, 0, 1);
 	lease = claim("a");
-	waiting = claim_later("b");
-	settle();
+	waiting = join_queue("b");
 	weir_future_free(waiting);
 	settle();
 	assert_ok(weir_release(&lease));
@@ -150,9 +148,7 @@ TEST(a_claim_that_does_not_wait_makes_way_for_the_next)
 
 TEST(standing_sizes_do_not_fight_and_fill_when_there_is_room)
 {
-	clock_freeze();
-	config.max_total = 4;
-	start(3, 0);
+	start_frozen(4, 3, 0);
 	use("a");
 	settle();
 	use("b");
@@ -169,9 +165,7 @@ TEST(a_key_that_is_in_use_is_evicted_last)
 {
 	char cold[] = "c";
 
-	clock_freeze();
-	config.max_total = 4;
-	start(0, 1);
+	start_frozen(4, 0, 1);
 	for (; cold[0] <= 'g'; cold[0]++)
 		use(cold);
 	for (; cold[0] <= 'z'; cold[0]++) {
@@ -188,11 +182,8 @@ TEST_EACH(objects_count_while_they_are_being_made_or_deallocated, 2)
 	struct test_allocator *first = allocator_of("a");
 	struct gate *gate = variant ? &first->deallocating : &first->allocating;
 	struct weir_future *waiting;
-	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
-	start(1, 0);
+	start_frozen(1, 1, 0);
 	gate_close(gate);
 	weir_future_free(claim_later("a"));
 	settle();
@@ -201,28 +192,23 @@ TEST_EACH(objects_count_while_they_are_being_made_or_deallocated, 2)
 	ck_assert_uint_eq(gate->waiting, 1);
 	ck_assert_uint_eq(allocator_of("b")->attempts, 0);
 	gate_open(gate);
-	lease = take(waiting);
-	assert_ok(weir_release(&lease));
+	give_back(take(waiting));
 	finish();
 }
 
 TEST(a_hung_deallocation_does_not_keep_other_objects_from_making_way)
 {
-	struct weir_lease lease, other;
+	struct weir_lease other;
 	struct weir_future *waiting;
 
-	clock_freeze();
-	config.max_total = 2;
-	start(0, 1);
+	start_frozen(2, 0, 1);
 	use("a");
 	other = claim("b");
 	gate_close(&allocator_of("a")->deallocating);
-	waiting = claim_later("c");
-	settle();
+	waiting = join_queue("c");
 	assert_ok(weir_release(&other));
 	clock_run_for(weir_seconds(1));
-	lease = take(waiting);
-	assert_ok(weir_release(&lease));
+	give_back(take(waiting));
 	gate_open(&allocator_of("a")->deallocating);
 	finish();
 }
@@ -268,11 +254,9 @@ TEST(a_revoked_object_counts_until_its_holder_lets_go)
 {
 	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
 	each.hold_limit = weir_seconds(1);
 	each.should_revoke = always;
-	start(1, 0);
+	start_frozen(1, 1, 0);
 	lease = claim("a");
 	clock_run_for(weir_seconds(3));
 	ck_assert(weir_lease_is_revoked(&lease));
@@ -286,9 +270,7 @@ TEST(claims_that_do_not_wait_leave_each_other_time_to_come_back)
 {
 	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
-	start(0, 1);
+	start_frozen(1, 0, 1);
 	gate_close(&allocator_of("a")->allocating);
 	assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "test/a");
 	settle();
@@ -308,15 +290,12 @@ TEST(a_new_object_is_not_kept_from_a_claim_that_waits)
 {
 	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
-	start(0, 1);
+	start_frozen(1, 0, 1);
 	for (char key[] = "a"; key[0] <= 'b'; key[0]++) {
 		assert_fails(try_claim(key, NO_WAIT, &lease), -ETIMEDOUT, "no object");
 		settle();
 	}
-	lease = take(claim_later("c"));
-	assert_ok(weir_release(&lease));
+	give_back(take(claim_later("c")));
 	finish();
 }
 
@@ -325,18 +304,15 @@ TEST(a_claim_whose_object_is_on_the_way_does_not_lend_its_turn_to_a_later_one)
 	struct weir_future *first, *second, *third;
 	struct weir_lease held, lease;
 
-	clock_freeze();
-	config.max_total = 2;
 	each.max_allocating = 2;
-	start(0, 2);
+	start_frozen(2, 0, 2);
 	held = claim("c");
 	gate_close(&allocator_of("a")->allocating);
 	first = claim_later("a");
 	clock_run_for(weir_ms(20));
 	second = claim_later("b");
 	clock_run_for(weir_ms(20));
-	third = claim_later("a");
-	settle();
+	third = join_queue("a");
 	assert_ok(weir_release(&held));
 	settle();
 	ck_assert_uint_eq(allocator_of("a")->attempts, 1);
@@ -353,15 +329,11 @@ TEST(a_key_whose_only_object_made_way_has_none_alive_and_hears_of_failures)
 	struct weir_future *waiting;
 	struct weir_lease lease;
 
-	clock_freeze();
-	config.max_total = 1;
-	start(0, 1);
+	start_frozen(1, 0, 1);
 	lease = claim("a");
-	waiting = claim_later("b");
-	settle();
+	waiting = join_queue("b");
 	assert_ok(weir_release(&lease));
-	lease = take(waiting);
-	assert_ok(weir_release(&lease));
+	give_back(take(waiting));
 	allocator_of("a")->fail_with = -EIO;
 	waiting = claim_later("a");
 	clock_run_for(weir_seconds(1));
