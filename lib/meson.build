@@ -38,7 +38,8 @@ if openssl.found()
 endif
 subdir('bus')
 
-mpack = dependency('mpack', required: get_option('rpc').require(openssl.found()))
+rpc_feature = get_option('rpc').require(openssl.found(), error_message: 'it needs the feature net')
+mpack = dependency('mpack', required: rpc_feature)
 if mpack.found()
   subdir('rpc')
 endif
