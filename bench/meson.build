@@ -5,6 +5,8 @@ if not (jansson.found() and apr.found() and apr_util.found())
   subdir_done()
 endif
 
+zeromq = dependency('libzmq', required: get_option('bench'), include_type: 'system')
+
 bench_headers = include_directories('.')
 harness_needs = [threads, jansson, cc.find_library('m')]
 harness = static_library(

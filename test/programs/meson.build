@@ -5,6 +5,9 @@ if is_variable('weir_bench')
   plot_tools = [find_program('jq', required: get_option('tests')),
                 find_program('gnuplot', required: get_option('tests'))]
   bench_tests = {'Figures': [], 'Options': [], 'Pool': []}
+  if not is_sanitized
+    bench_tests += {'Families': ['once']}
+  endif
   if plot_tools[0].found() and plot_tools[1].found()
     bench_tests += {'Plot': ['once']}
   endif

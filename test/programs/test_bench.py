@@ -1,6 +1,7 @@
 """weir-bench and its plot script, run as a user would run them."""
 import json
 import os
+import re
 import subprocess
 import unittest
 from xml.etree import ElementTree
@@ -150,6 +151,16 @@ class Pool(unittest.TestCase):
         row = rows(BENCH, "memory", "-r1", "-s1M", "-cmutex")["memory", "mutex"]
         self.assertGreaterEqual(row["bytes_each"], 7.9)  # a pointer
         self.assertLess(row["bytes_each"], 128)
+
+
+class Families(unittest.TestCase):
+    def test_every_family_without_a_test_of_its_own_runs(self):
+        families = re.findall(r"(?m)^(?!pool:|chores:|bus|rpc)(\S+):$", run(BENCH, "-l").stdout)
+        self.assertLessEqual({"sweep", "keyed"}, set(families))
+        for family in families:
+            smaller = ["--size=100"] if family.startswith("keyed") else []
+            for key, row in rows(BENCH, family, "-r1", "-d10ms", *smaller).items():
+                self.assertGreater(row["per_second"], 0, key)
 
 
 class Plot(unittest.TestCase):
