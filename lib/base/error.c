@@ -94,16 +94,13 @@ int weir__fail_because(int code, int cause, const char *format, ...)
 	return code;
 }
 
-int weir__fail_lazily(int code, void (*word)(const void *facts), const void *facts, size_t size)
+void *weir__fail_lazily(int code, void (*word)(const void *facts))
 {
-	if (!latest) {
-		word(facts);
-		return code;
-	}
+	if (!latest)
+		return NULL;
 	latest->cause = code;
 	latest->word = word;
-	memcpy(latest->message, facts, size);
-	return code;
+	return latest->message;
 }
 
 static void finish_wording(void)

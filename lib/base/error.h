@@ -7,8 +7,8 @@
 #define WEIR_MESSAGE_CAPACITY 512
 
 struct weir_error {
+	_Alignas(max_align_t) char message[WEIR_MESSAGE_CAPACITY];
 	int cause;
-	char message[WEIR_MESSAGE_CAPACITY];
 	/* If set, `message` holds only the facts, from which this will word it. */
 	void (*word)(const void *facts);
 };
@@ -18,10 +18,11 @@ WEIR_PRIVATE int weir__fail_because(int code, int cause, const char *format, ...
 
 /*
  * For a failure that is common and whose message is seldom read: formatting
- * would cost ten times the rest. `word` gets a copy of the facts, which fit in a
- * message, when the thread first asks, and calls weir_fail() with the same code.
+ * would cost ten times the rest. Put the facts in the room that this returns,
+ * which is a message's size. `word` gets a copy when the thread first asks, and
+ * calls weir_fail() with the same code. NULL, with nothing done, if there is no room yet.
  */
-int weir__fail_lazily(int code, void (*word)(const void *facts), const void *facts, size_t size);
+void *weir__fail_lazily(int code, void (*word)(const void *facts));
 
 /* -EINVAL, saying that an argument of `function` is NULL. */
 WEIR_PRIVATE int weir__fail_null(const char *function, const char *argument);

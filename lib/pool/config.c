@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -192,7 +193,10 @@ int weir__settings_make(struct settings *settings, const struct weir_pool_config
 	};
 	settings->config.name = settings->name;
 	fill_defaults(&settings->config);
-	return settings->name ? 0 : weir__fail_memory("a pool's name");
+	if (!settings->name)
+		return weir__fail_memory("a pool's name");
+	settings->name_size = strlen(settings->name) + 1;
+	return 0;
 }
 
 void weir__settings_free(struct settings *settings)

@@ -9,6 +9,7 @@ struct settings {
 	/* The user's, with defaults filled in and its own copy of the name. */
 	struct weir_pool_config config;
 	char *name;
+	size_t name_size;     /* with its terminator */
 	bool is_fixed;	      /* a pool of `objects` */
 	bool stamps_releases; /* something reads how long an object has been idle */
 	int64_t burst_idle;

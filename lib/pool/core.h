@@ -102,13 +102,19 @@ struct counters {
 	struct weir_histogram lifetime;
 };
 
+/* What searches for the oldest lease have found (holders.c). Each field holds by itself. */
+struct oldest_lease {
+	_Atomic uint32_t index; /* of the slot to look at first */
+	_Atomic int64_t since;	/* no lease began earlier */
+	_Atomic int64_t next_walk_at;
+};
+
 /* Starts from zero at creation, and again in a forked child. */
 struct life {
 	_Atomic int64_t watch_at; /* when the watchdog will next look at the leases */
 	_Atomic int64_t rests_until;
-	int64_t policy_at;	      /* when is_overdue is next asked */
-	_Atomic int64_t next_walk_at; /* for the oldest lease, whose slot is kept next */
-	_Atomic uint32_t oldest_hold;
+	int64_t policy_at; /* when is_overdue is next asked */
+	struct oldest_lease oldest;
 	atomic_bool closing;
 	atomic_bool forced;
 	atomic_bool has_tracked;      /* some lease has been */

@@ -10,8 +10,9 @@
 #include "pool/events.h"
 #include "pool/hold.h"
 
-/* Not every timeout message may cost a walk over a million slots. */
-#define SEARCH_RANGE 1024U
+/* Not every timeout message may cost a walk over a million slots, least of all with no wait. */
+#define LONG_SEARCH 1024U
+#define SHORT_SEARCH 8U
 
 static void read_fields(const struct hold *hold, struct weir_holder *holder)
 {
@@ -54,27 +55,25 @@ bool weir__holder_read(const struct slot *slot, struct weir_holder *holder)
 }
 
 /* How many slots this search may visit. Full walks take about a hundredth of one core at most. */
-static uint32_t search_range(struct weir_pool *pool, int64_t now)
+static uint32_t search_range(struct weir_pool *pool, int64_t now, uint32_t usual_range)
 {
 	const uint32_t count = table_count(&pool->table);
-	int64_t walk_at = atomic_load_explicit(&pool->life.next_walk_at, memory_order_relaxed);
+	_Atomic int64_t *next_walk_at = &pool->life.oldest.next_walk_at;
+	int64_t walk_at = atomic_load_explicit(next_walk_at, memory_order_relaxed);
 
-	if (count <= SEARCH_RANGE ||
-	    (now >= walk_at &&
-	     atomic_compare_exchange_strong_explicit(&pool->life.next_walk_at, &walk_at,
-						     now + count * WEIR_MICROSECOND,
-						     memory_order_relaxed, memory_order_relaxed)))
+	if (count <= usual_range ||
+	    (now >= walk_at && atomic_compare_exchange_strong_explicit(
+				       next_walk_at, &walk_at, now + count * WEIR_MICROSECOND,
+				       memory_order_relaxed, memory_order_relaxed)))
 		return count;
-	return SEARCH_RANGE;
+	return usual_range;
 }
 
-bool weir__holder_find_oldest(struct weir_pool *pool, struct weir_holder *oldest)
+/* `found` says whether *oldest has a lease to begin with. */
+static bool search(struct weir_pool *pool, int64_t now, uint32_t range, bool found,
+		   struct weir_holder *oldest)
 {
-	const int64_t now = weir__clock_coarse();
-	const uint32_t range = search_range(pool, now);
-	const uint32_t hint = atomic_load_explicit(&pool->life.oldest_hold, memory_order_relaxed);
-	bool found = hint < table_count(&pool->table) &&
-		     read_as_of(table_slot(&pool->table, hint), now, oldest);
+	struct oldest_lease *known = &pool->life.oldest;
 	struct weir_holder holder;
 
 	for (uint32_t i = 0; i < range; i++) {
@@ -82,10 +81,28 @@ bool weir__holder_find_oldest(struct weir_pool *pool, struct weir_holder *oldest
 		    (!found || holder.age.ns > oldest->age.ns)) {
 			*oldest = holder;
 			found = true;
-			atomic_store_explicit(&pool->life.oldest_hold, i, memory_order_relaxed);
+			atomic_store_explicit(&known->index, i, memory_order_relaxed);
 		}
 	}
+	if (found && range == table_count(&pool->table))
+		atomic_store_explicit(&known->since, now - oldest->age.ns, memory_order_relaxed);
 	return found;
+}
+
+bool weir__holder_find_oldest(struct weir_pool *pool, bool has_waited, struct weir_holder *oldest)
+{
+	const struct oldest_lease *known = &pool->life.oldest;
+	const int64_t now = weir__clock_coarse();
+	const uint32_t index = atomic_load_explicit(&known->index, memory_order_relaxed);
+	const bool found = index < table_count(&pool->table) &&
+			   read_as_of(table_slot(&pool->table, index), now, oldest);
+
+	/* The oldest stays so until it ends, as no lease begins in the past. */
+	if (found &&
+	    now - oldest->age.ns <= atomic_load_explicit(&known->since, memory_order_relaxed))
+		return true;
+	return search(pool, now, search_range(pool, now, has_waited ? LONG_SEARCH : SHORT_SEARCH),
+		      found, oldest);
 }
 
 /* As file+offset, which addr2line takes. The return address less one lies in the call itself. */

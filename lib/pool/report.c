@@ -86,40 +86,59 @@ static int64_t running_for(const _Atomic int64_t *since)
 	return began == WEIR_NEVER ? -1 : weir__clock_now() - began;
 }
 
-static int report_timeout(struct weir_pool *pool, const char *outcome, weir_duration timeout)
+WEIR_INLINE void gather(struct weir_pool *pool, const char *outcome, weir_duration timeout,
+			struct facts *facts)
 {
-	struct upkeep *upkeep = &pool->life.upkeep;
+	const struct upkeep *upkeep = &pool->life.upkeep;
 	struct weir_share *share = outcome ? pool_share(pool) : NULL;
 	const enum quota_limit obstacle = share ? weir__quota_obstacle(pool) : QUOTA_NEITHER;
+
+	facts->outcome = outcome;
+	facts->timeout = timeout.ns;
+	facts->alive = pool_alive(pool) + (outcome ? 0 : upkeep_revoked(pool));
+	facts->target = pool_target(pool);
+	facts->burst = pool->settings.config.burst;
+	facts->waiting = pool_waiting(pool);
+	facts->allocating_for = running_for(&upkeep->allocating_since);
+	facts->deallocating_for = running_for(&upkeep->deallocating_since);
+	facts->is_held_back = share && weir__share_is_held_back(share);
+	facts->full_quota = obstacle == QUOTA_MAX_TOTAL ? share->quota->max_total : 0;
+	facts->busy_quota = obstacle == QUOTA_MAX_ALLOCATING ? share->quota->max_allocating : 0;
+	facts->on_probation =
+		atomic_load_explicit(&upkeep->pacing.on_probation, memory_order_relaxed);
+	facts->has_oldest = atomic_load_explicit(&pool->life.has_tracked, memory_order_relaxed) &&
+			    weir__holder_find_oldest(pool, timeout.ns > 0, &facts->oldest);
+	memcpy(facts->name, pool->settings.name, pool->settings.name_size);
+}
+
+static WEIR_NOINLINE int word_now(struct weir_pool *pool, const char *outcome,
+				  weir_duration timeout, bool is_failing)
+{
 	struct weir_error failure;
 	struct facts facts;
-	const char *end = stpcpy(facts.name, pool->settings.name) + 1;
 
-	facts.outcome = outcome;
-	facts.timeout = timeout.ns;
-	facts.alive = pool_alive(pool) + (outcome ? 0 : upkeep_revoked(pool));
-	facts.target = pool_target(pool);
-	facts.burst = pool->settings.config.burst;
-	facts.waiting = pool_waiting(pool);
-	facts.allocating_for = running_for(&upkeep->allocating_since);
-	facts.deallocating_for = running_for(&upkeep->deallocating_since);
-	facts.is_held_back = share && weir__share_is_held_back(share);
-	facts.full_quota = obstacle == QUOTA_MAX_TOTAL ? share->quota->max_total : 0;
-	facts.busy_quota = obstacle == QUOTA_MAX_ALLOCATING ? share->quota->max_allocating : 0;
-	facts.on_probation =
-		atomic_load_explicit(&upkeep->pacing.on_probation, memory_order_relaxed);
-	facts.has_oldest = atomic_load_explicit(&pool->life.has_tracked, memory_order_relaxed) &&
-			   weir__holder_find_oldest(pool, &facts.oldest);
+	gather(pool, outcome, timeout, &facts);
+	if (is_failing)
+		weir__pacing_latest_failure(&pool->life.upkeep.pacing, &failure);
+	return word_with(&facts, is_failing ? &failure : NULL);
+}
+
+int weir__report_timeout(struct weir_pool *pool, const char *outcome, weir_duration timeout)
+{
 	/* Acquire: pairs with weir__pacing_record(). */
-	if (!atomic_load_explicit(&upkeep->pacing.is_failing, memory_order_acquire))
-		return weir__fail_lazily(-ETIMEDOUT, word, &facts, (size_t)(end - (char *)&facts));
-	weir__pacing_latest_failure(&upkeep->pacing, &failure);
-	return word_with(&facts, &failure);
+	const bool is_failing =
+		atomic_load_explicit(&pool->life.upkeep.pacing.is_failing, memory_order_acquire);
+	struct facts *facts = is_failing ? NULL : weir__fail_lazily(-ETIMEDOUT, word);
+
+	if (unlikely(!facts))
+		return word_now(pool, outcome, timeout, is_failing);
+	gather(pool, outcome, timeout, facts);
+	return -ETIMEDOUT;
 }
 
 int weir__report_shutdown_timeout(struct weir_pool *pool, weir_duration timeout)
 {
-	return report_timeout(pool, NULL, timeout);
+	return weir__report_timeout(pool, NULL, timeout);
 }
 
 int weir__report_shut_down(const struct weir_pool *pool)
@@ -135,7 +154,7 @@ int weir__report_failure(struct weir_pool *pool, int code, const char *outcome,
 
 	switch (code) {
 	case -ETIMEDOUT:
-		return report_timeout(pool, outcome, timeout);
+		return weir__report_timeout(pool, outcome, timeout);
 	case WEIR_EALLOCATE:
 		weir__pacing_latest_failure(&pool->life.upkeep.pacing, &failure);
 		return weir__fail_because(code, failure.cause, "pool \"%s\": allocation failed: %s",

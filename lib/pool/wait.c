@@ -191,25 +191,34 @@ int weir__claim_wait(struct claim *claim)
 	return result;
 }
 
+static int time_out(const struct claim *claim)
+{
+	struct weir_pool *pool = claim->pool;
+
+	weir__report_timeout(pool, "no object", claim->timeout);
+	count_one(&pool->life.counters.timeouts);
+	weir__upkeep_demand(pool, true);
+	events_report(pool, WEIR_EVENT_TIMED_OUT, NULL, claim->options->user);
+	return -ETIMEDOUT;
+}
+
 int weir__claim_fail(const struct claim *claim, int result)
 {
 	struct weir_pool *pool = claim->pool;
-	struct weir_event event = {.kind = WEIR_EVENT_REFUSED, .user = claim->options->user};
+	void *user = claim->options->user;
 
+	if (likely(result == -ETIMEDOUT))
+		return time_out(claim);
 	weir__report_failure(pool, result, "no object", claim->timeout);
-	if (result == -ETIMEDOUT) {
-		event.kind = WEIR_EVENT_TIMED_OUT;
-		count_one(&pool->life.counters.timeouts);
-		weir__upkeep_demand(pool, true);
-	} else if (result == -ECANCELED) {
-		event.kind = WEIR_EVENT_CANCELLED;
+	if (result == -ECANCELED) {
 		count_one(&pool->life.counters.cancellations);
-	} else {
-		event.code = result;
-		if (result == -EAGAIN)
-			count_one(&pool->life.counters.refusals);
+		events_report(pool, WEIR_EVENT_CANCELLED, NULL, user);
+		return result;
 	}
-	events_send(pool, &event);
+	if (result == -EAGAIN)
+		count_one(&pool->life.counters.refusals);
+	events_send(pool,
+		    &(struct weir_event){.kind = WEIR_EVENT_REFUSED, .user = user, .code = result});
 	return result;
 }
 
