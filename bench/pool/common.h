@@ -13,6 +13,9 @@
 /* How many objects a thread of `nested` holds at once. */
 #define POOL_DEPTH 4
 
+/* The target of every way to use a pool that has none of its own. */
+#define WITHIN_A_FIFTH .targets = {{BENCH_RATE, .peer = "mutex", .at_least = 0.8}}
+
 /* The loops of loops.h. */
 enum pool_loop {
 	POOL_SOLO,

@@ -134,18 +134,21 @@ static const struct bench_workload workloads[] = {
 		.name = "scoped",
 		.summary = "solo, through WEIR_SCOPED_LEASE",
 		LIKE_SOLO,
+		WITHIN_A_FIFTH,
 		.detail = &(const struct pool_plan){.weir_loop = scoped},
 	},
 	{
 		.name = "future",
 		.summary = "solo, through a future",
 		LIKE_SOLO,
+		WITHIN_A_FIFTH,
 		.detail = &(const struct pool_plan){.weir_loop = futures},
 	},
 	{
 		.name = "callback",
 		.summary = "solo, each claim made by the callback of the last",
 		LIKE_SOLO,
+		WITHIN_A_FIFTH,
 		.detail = &(const struct pool_plan){.weir_loop = callbacks},
 	},
 	{
@@ -153,6 +156,7 @@ static const struct bench_workload workloads[] = {
 		.summary = "solo, with a listener to objects being made and retired",
 		LIKE_SOLO,
 		.takes_hold = true,
+		WITHIN_A_FIFTH,
 		.detail = &(const struct pool_plan){.configure = listen_to_objects},
 	},
 	{
@@ -160,6 +164,7 @@ static const struct bench_workload workloads[] = {
 		.summary = "solo, with a listener to every event; only what it hears counts",
 		LIKE_SOLO,
 		.takes_hold = true,
+		WITHIN_A_FIFTH,
 		.detail = &(const struct pool_plan){.configure = listen_to_all,
 						    .events_in_a_pair = 3},
 	},

@@ -257,8 +257,7 @@ static void tear_down(struct bench_trial *trial)
 }
 
 #define CHORE(which)                                                                               \
-	.family = "chores", .detail = &(const enum chore){which},                                  \
-	.targets = {{BENCH_RATE, .peer = "mutex", .at_least = 0.8}}, .peer = "mutex"
+	.family = "chores", .detail = &(const enum chore){which}, WITHIN_A_FIFTH, .peer = "mutex"
 #define ALONE(member, doing)                                                                       \
 	.name = "chore/" member, .summary = (doing), .defaults = {.size = 1000}, .unit = "chores"
 #define UNDER_LOAD(member, doing)                                                                  \

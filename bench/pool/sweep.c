@@ -11,6 +11,8 @@
 
 #define MANY_POOLS 1000
 #define CLAIMS_IN_A_LIFE 16
+/* Less than a connection over loopback takes. */
+#define COSTLY (20 * WEIR_MICROSECOND)
 
 /* The calls of one kind of pool. Both kinds pay for going through these pointers. */
 struct kind {
@@ -36,9 +38,14 @@ struct plan {
 	bool holds_all;
 };
 
+/* How long it takes to make an object, beyond malloc(): the trial's hold time. */
+static int64_t making_time;
+
 static int allocate(void *context, void **object)
 {
 	(void)context;
+	if (making_time)
+		pool_spin(bench_now(), making_time);
 	*object = malloc(sizeof(struct pool_object));
 	return *object ? 0 : -ENOMEM;
 }
@@ -215,6 +222,7 @@ static void set_up(struct bench_trial *trial)
 	const struct plan *plan = trial->workload->detail;
 	struct state *state = bench_allocate(1, sizeof(*state));
 
+	making_time = trial->settings.hold;
 	state->kind = trial->contender->detail;
 	state->size = trial->settings.size;
 	state->pool_count = plan->pool_count;
@@ -246,7 +254,6 @@ static void tear_down(struct bench_trial *trial)
 }
 
 #define SWEEP(member) .name = "sweep/" member, .family = "sweep", .peer = "mutex"
-#define WITHIN_A_FIFTH .targets = {{BENCH_RATE, .peer = "mutex", .at_least = 0.8}}
 
 static const struct bench_workload workloads[] = {
 	{
@@ -290,10 +297,26 @@ static const struct bench_workload workloads[] = {
 		.detail = &(const struct plan){discard_all, .pool_count = 1},
 	},
 	{
+		SWEEP("discard-costly"),
+		.summary = "discard, of objects that take the hold time to make",
+		.unit = "objects",
+		.defaults = {.size = 100, .hold = COSTLY},
+		WITHIN_A_FIFTH,
+		.detail = &(const struct plan){discard_all, .pool_count = 1},
+	},
+	{
 		SWEEP("create"),
 		.summary = "create, fill and destroy a pool, while another exists",
 		.unit = "objects",
 		.defaults = {.threads = 1, .size = 1000},
+		WITHIN_A_FIFTH,
+		.detail = &(const struct plan){create_and_destroy, .pool_count = 1},
+	},
+	{
+		SWEEP("create-costly"),
+		.summary = "create, of objects that take the hold time to make",
+		.unit = "objects",
+		.defaults = {.threads = 1, .size = 100, .hold = COSTLY},
 		WITHIN_A_FIFTH,
 		.detail = &(const struct plan){create_and_destroy, .pool_count = 1},
 	},

@@ -237,10 +237,7 @@ void weir__bias_revoke_all(struct weir_pool *pool)
 	/* seq_cst: pairs with weir__bias_grant(). */
 	if (!atomic_load(&pool->biases))
 		return;
-	/* Acquire: pairs with weir__cache_make(). */
-	for (const struct cache *cache =
-		     atomic_load_explicit(&pool->all_caches, memory_order_acquire);
-	     cache; cache = cache->next) {
+	for (const struct cache *cache = cache_first(pool); cache; cache = cache->next) {
 		for (size_t i = 0; i < CACHE_ENTRIES; i++) {
 			/* Acquire: pairs with bind_entry(). */
 			batch[count].slot =

@@ -81,7 +81,7 @@ static WEIR_NOINLINE struct cache *add_cache(struct weir_pool *pool, uint32_t cr
 		cache->credit = credit;
 		cache->lives = read_count(&pool->lives);
 		cache->next = atomic_load_explicit(&pool->all_caches, memory_order_relaxed);
-		/* Release: pairs with weir__bias_revoke_all(). */
+		/* Release: pairs with cache_first(). */
 		atomic_store_explicit(&pool->all_caches, cache, memory_order_release);
 		atomic_store_explicit(&table->rows[weir__self.number], cache, memory_order_relaxed);
 	}

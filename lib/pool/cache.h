@@ -35,6 +35,7 @@ struct cache {
 	bool claimed_last;
 	int64_t credit_since; /* kept only while the pool is above its target */
 	uint64_t lives;
+	_Atomic uint64_t timeouts; /* counted here to spare a refused claim a shared write */
 	struct cache *next;
 };
 
@@ -57,6 +58,13 @@ WEIR_INLINE struct cache *cache_find(const struct weir_pool *pool)
 	if (unlikely(number >= table->length))
 		return &weir__no_cache;
 	return atomic_load_explicit(&table->rows[number], memory_order_relaxed);
+}
+
+/* The others follow through `next`. */
+static inline struct cache *cache_first(const struct weir_pool *pool)
+{
+	/* Acquire: pairs with weir__cache_make(). */
+	return atomic_load_explicit(&pool->all_caches, memory_order_acquire);
 }
 
 /*

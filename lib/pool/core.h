@@ -92,7 +92,7 @@ struct events {
 
 struct counters {
 	_Atomic uint64_t claims_reported;
-	_Atomic uint64_t timeouts;
+	_Atomic uint64_t timeouts; /* but for those that the caches count */
 	_Atomic uint64_t refusals;
 	_Atomic uint64_t cancellations;
 	_Atomic uint64_t overdue;

@@ -85,6 +85,8 @@ int weir__pool_prepare(struct weir_pool *pool)
 	}
 	weir__fences_prepare();
 	memset(life, 0, sizeof(*life));
+	for (struct cache *cache = cache_first(pool); cache; cache = cache->next)
+		atomic_store_explicit(&cache->timeouts, 0, memory_order_relaxed);
 	atomic_init(&life->watch_at, WEIR_NEVER);
 	atomic_store_explicit(&pool->mode, mode_for(&pool->settings), memory_order_relaxed);
 	weir__strand_init(&life->callbacks, &pool->ref);

@@ -43,6 +43,8 @@ static void gather(struct weir_pool *pool, struct weir_pool_stats *stats)
 	stats->target = pool_target(pool);
 	stats->revoked = upkeep_revoked(pool);
 	stats->timeouts = read_count(&counters->timeouts);
+	for (const struct cache *cache = cache_first(pool); cache; cache = cache->next)
+		stats->timeouts += read_count(&cache->timeouts);
 	stats->refusals = read_count(&counters->refusals);
 	stats->cancellations = read_count(&counters->cancellations);
 	stats->overdue = read_count(&counters->overdue);

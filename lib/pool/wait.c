@@ -194,9 +194,13 @@ int weir__claim_wait(struct claim *claim)
 static int time_out(const struct claim *claim)
 {
 	struct weir_pool *pool = claim->pool;
+	struct cache *cache = cache_find(pool);
 
 	weir__report_timeout(pool, "no object", claim->timeout);
-	count_one(&pool->life.counters.timeouts);
+	if (likely(cache != &weir__no_cache))
+		count_alone(&cache->timeouts);
+	else
+		count_one(&pool->life.counters.timeouts);
 	weir__upkeep_demand(pool, true);
 	events_report(pool, WEIR_EVENT_TIMED_OUT, NULL, claim->options->user);
 	return -ETIMEDOUT;
