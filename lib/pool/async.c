@@ -57,6 +57,7 @@ static void cut_short(struct request *request, int failure)
 
 	request->failure = failure;
 	weir__queue_end(claim->pool, &claim->place, failure);
+	/* seq_cst: pairs with change_phase(), so one side completes the future. */
 	if (atomic_exchange(&request->phase, PHASE_CUT_SHORT) != PHASE_CHECKING)
 		complete_queued(request, failure);
 	weir__queue_wake(claim->pool, &claim->place);
@@ -112,6 +113,7 @@ static void look_again(struct weir_timer *timer)
 
 static bool change_phase(struct request *request, unsigned from, enum phase to)
 {
+	/* seq_cst: pairs with cut_short() and look_again(). */
 	return atomic_compare_exchange_strong(&request->phase, &from, to);
 }
 

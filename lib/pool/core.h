@@ -21,7 +21,7 @@
 #include "pool/config.h"
 #include "pool/table.h"
 
-/* The work that keeps a pool's claims and releases off the bare fast path. */
+/* The work that keeps a pool's claims and releases off the bare fast path, as any of these does. */
 enum pool_mode {
 	MODE_CHECKS = 1,
 	MODE_RESETS = 2,
@@ -37,6 +37,7 @@ enum pool_mode {
 struct queue {
 	_Atomic(struct waiter *) first;
 	_Atomic uint64_t version;
+	_Atomic int64_t last_due_at; /* of the latest to join */
 	pthread_mutex_t lock;
 	struct waiter *last;
 	struct waiter *spare;

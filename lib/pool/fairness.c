@@ -28,12 +28,24 @@ static int64_t count_lanes(const struct weir_pool *pool)
 	return lanes ? (int64_t)lanes : 1;
 }
 
+/*
+ * One turn after the claim before it. Claims that joined together would otherwise
+ * fall due together, and the last of them would have all their turns, every time.
+ */
+static int64_t grace_in_long_queue(const struct weir_pool *pool, int64_t now, int64_t ahead)
+{
+	const int64_t turn = weir__earlier(TURN / count_lanes(pool), MOST_GRACE / ahead);
+	const int64_t last_due_at =
+		atomic_load_explicit(&pool->queue.last_due_at, memory_order_relaxed);
+
+	return weir__earlier(ahead * turn, last_due_at + turn - now);
+}
+
 int64_t weir__fairness_due_at(const struct weir_pool *pool, int64_t now, int64_t deadline)
 {
-	int64_t grace = (int64_t)pool_waiting(pool) * TURN;
+	const int64_t ahead = (int64_t)pool_waiting(pool);
+	int64_t grace = ahead * TURN > LEAST_GRACE ? grace_in_long_queue(pool, now, ahead) : 0;
 
-	if (grace > LEAST_GRACE)
-		grace = weir__earlier(grace / count_lanes(pool), MOST_GRACE);
 	/* Being overtaken must not be what makes a claim time out. */
 	grace = weir__earlier(grace, (deadline - now) / 2);
 	return now + (grace > LEAST_GRACE ? grace : LEAST_GRACE);

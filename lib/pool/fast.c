@@ -33,7 +33,8 @@ WEIR_INLINE int lend(struct weir_pool *pool, weir_duration timeout, struct weir_
 {
 	uint64_t word;
 
-	/* The light fence: where that is not free, neither word matches. */
+	/* Light: pairs with the heavy fence in revoke_batch(). If not free, neither word matches.
+	 */
 	atomic_signal_fence(memory_order_seq_cst);
 	word = bias_word(entry);
 	if (unlikely(word != entry->fast_word)) {

@@ -123,6 +123,7 @@ void weir__hold_unpin(struct slot *slot)
 			state = hold_state(hold);
 		}
 	}
+	/* seq_cst: pairs with hold_state(), in whoever reads or next takes this hold. */
 	atomic_store(&hold->state, next_serial(state));
 	weir__release_finish(slot);
 }

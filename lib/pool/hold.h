@@ -53,7 +53,7 @@ void weir__hold_force(struct slot *slot);
 /* holders.c. False if the slot has no tracked lease. */
 bool weir__holder_read(const struct slot *slot, struct weir_holder *holder);
 /* In a pool that was searched just before, it may look only at the first slots. */
-bool weir__holder_find_oldest(struct weir_pool *pool, bool has_waited, struct weir_holder *oldest);
+bool weir__holder_find_oldest(struct weir_pool *pool, bool is_hasty, struct weir_holder *oldest);
 void weir__holder_report(const struct slot *slot, enum weir_event_kind kind,
 			 const struct weir_holder *holder);
 

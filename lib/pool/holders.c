@@ -89,7 +89,7 @@ static bool search(struct weir_pool *pool, int64_t now, uint32_t range, bool fou
 	return found;
 }
 
-bool weir__holder_find_oldest(struct weir_pool *pool, bool has_waited, struct weir_holder *oldest)
+bool weir__holder_find_oldest(struct weir_pool *pool, bool is_hasty, struct weir_holder *oldest)
 {
 	const struct oldest_lease *known = &pool->life.oldest;
 	const int64_t now = weir__clock_coarse();
@@ -101,7 +101,7 @@ bool weir__holder_find_oldest(struct weir_pool *pool, bool has_waited, struct we
 	if (found &&
 	    now - oldest->age.ns <= atomic_load_explicit(&known->since, memory_order_relaxed))
 		return true;
-	return search(pool, now, search_range(pool, now, has_waited ? LONG_SEARCH : SHORT_SEARCH),
+	return search(pool, now, search_range(pool, now, is_hasty ? SHORT_SEARCH : LONG_SEARCH),
 		      found, oldest);
 }
 

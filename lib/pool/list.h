@@ -16,6 +16,7 @@
 
 static inline uint64_t list_head(const struct weir_pool *pool)
 {
+	/* seq_cst: pairs with list_change(). */
 	return atomic_load(&pool->free_list);
 }
 
@@ -27,6 +28,7 @@ static inline uint32_t list_top(uint64_t head)
 /* NOLINTNEXTLINE(readability-non-const-parameter): the CAS writes through it */
 static inline bool list_change(struct weir_pool *pool, uint64_t *head, uint32_t top)
 {
+	/* seq_cst: pairs with list_head() and with other changes. */
 	return atomic_compare_exchange_weak(&pool->free_list, head, (*head | LIST_LINK) + 1 + top);
 }
 

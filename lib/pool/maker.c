@@ -160,6 +160,7 @@ static void note_attempt(struct weir_pool *pool)
 {
 	atomic_store_explicit(&pool->life.upkeep.missed, false, memory_order_relaxed);
 	if (upkeep_total(pool) > pool_target(pool))
+		/* seq_cst: pairs with pool_attention(). */
 		atomic_fetch_and(&pool->attention, ~ATTENTION_SHRINK);
 }
 

@@ -14,6 +14,7 @@ pool_sources = files(
   'hold.c',
   'holders.c',
   'inherit.c',
+  'intake.c',
   'keyed.c',
   'keyed_claim.c',
   'keyed_keys.c',

@@ -61,8 +61,10 @@ static int append(struct weir_pool *pool, uint64_t marks, int64_t now, int64_t d
 	waiter->previous = queue->last;
 	atomic_store_explicit(&waiter->since, now, memory_order_relaxed);
 	atomic_store_explicit(&waiter->due_at, due_at, memory_order_relaxed);
+	atomic_store_explicit(&queue->last_due_at, due_at, memory_order_relaxed);
 	/* Release: a walker that reads this also sees the version raised when it last left. */
 	atomic_store_explicit(&waiter->next, NULL, memory_order_release);
+	/* seq_cst: these pair with pool_attention() and weir__queue_find(). */
 	atomic_fetch_add(&pool->attention, ATTENTION_WAITER);
 	atomic_store(&waiter->state, place->state);
 	atomic_store(link_after(queue, queue->last), waiter);
@@ -88,6 +90,7 @@ int weir__queue_rejoin(struct weir_pool *pool, struct waiter *waiter, uint64_t m
 	pthread_mutex_lock(&pool->queue.lock);
 	is_open = !pool_is_closing(pool);
 	if (is_open) {
+		/* seq_cst: as in append(). */
 		atomic_fetch_add(&pool->attention, ATTENTION_WAITER);
 		atomic_store(&waiter->state, make_state(arrival_of(waiter_state(waiter)), marks));
 	}
@@ -103,6 +106,7 @@ void weir__queue_leave(struct weir_pool *pool, struct waiter *waiter, int64_t no
 	pthread_mutex_lock(&queue->lock);
 	atomic_store_explicit(&waiter->state, WAITER_GONE, memory_order_relaxed);
 	next = atomic_load_explicit(&waiter->next, memory_order_relaxed);
+	/* seq_cst: the link and the version pair with weir__queue_find(). */
 	atomic_store(link_after(queue, waiter->previous), next);
 	*(next ? &next->previous : &queue->last) = waiter->previous;
 	atomic_fetch_add(&queue->version, 1);
@@ -116,8 +120,9 @@ void weir__queue_leave(struct weir_pool *pool, struct waiter *waiter, int64_t no
 void weir__queue_fail(struct weir_pool *pool, uint64_t failures, int code)
 {
 	pthread_mutex_lock(&pool->queue.lock);
-	for (struct waiter *waiter = atomic_load(&pool->queue.first);
-	     waiter && waiter->failures_seen < failures; waiter = atomic_load(&waiter->next)) {
+	for (struct waiter *waiter = atomic_load_explicit(&pool->queue.first, memory_order_relaxed);
+	     waiter && waiter->failures_seen < failures;
+	     waiter = atomic_load_explicit(&waiter->next, memory_order_relaxed)) {
 		const struct place place = {.waiter = waiter, .state = waiter_state(waiter)};
 
 		if (weir__queue_end(pool, &place, code))
@@ -136,6 +141,7 @@ bool weir__queue_find(struct weir_pool *pool, uint64_t unwanted, const struct pl
 		      struct place *place)
 {
 	struct queue *queue = &pool->queue;
+	/* seq_cst, every load here: they pair with append() and weir__queue_leave(). */
 	uint64_t version = atomic_load(&queue->version);
 	struct waiter *waiter = atomic_load(&queue->first);
 
@@ -164,6 +170,7 @@ static bool settle(struct weir_pool *pool, const struct place *place, enum waite
 
 	while (waiter_status(state) == WAITER_WAITING &&
 	       arrival_of(state) == arrival_of(place->state)) {
+		/* seq_cst: pairs with waiter_state(), and passes on a granted object. */
 		if (atomic_compare_exchange_weak(&place->waiter->state, &state,
 						 (state & ~WAITER_STATUS) | status |
 							 payload << WAITER_PAYLOAD_SHIFT)) {

@@ -106,8 +106,9 @@ WEIR_INLINE void gather(struct weir_pool *pool, const char *outcome, weir_durati
 	facts->busy_quota = obstacle == QUOTA_MAX_ALLOCATING ? share->quota->max_allocating : 0;
 	facts->on_probation =
 		atomic_load_explicit(&upkeep->pacing.on_probation, memory_order_relaxed);
-	facts->has_oldest = atomic_load_explicit(&pool->life.has_tracked, memory_order_relaxed) &&
-			    weir__holder_find_oldest(pool, timeout.ns > 0, &facts->oldest);
+	facts->has_oldest =
+		atomic_load_explicit(&pool->life.has_tracked, memory_order_relaxed) &&
+		weir__holder_find_oldest(pool, outcome && timeout.ns <= 0, &facts->oldest);
 	memcpy(facts->name, pool->settings.name, pool->settings.name_size);
 }
 

@@ -122,6 +122,7 @@ static inline uint64_t word_renewed(uint64_t word, enum slot_state state)
 
 static inline uint64_t slot_word(const struct slot *slot)
 {
+	/* seq_cst: pairs with slot_change(). */
 	return atomic_load(&slot->word);
 }
 
@@ -129,6 +130,7 @@ static inline uint64_t slot_word(const struct slot *slot)
 /* NOLINTNEXTLINE(readability-non-const-parameter): the CAS writes through it */
 static inline bool slot_change(struct slot *slot, uint64_t *word, uint64_t next)
 {
+	/* seq_cst: pairs with slot_word() and with other changes. */
 	return atomic_compare_exchange_strong(&slot->word, word, next);
 }
 

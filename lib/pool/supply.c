@@ -124,6 +124,7 @@ static void make_way(struct weir_pool *pool)
 	while (pool_attention(pool) & ATTENTION_YIELD && (slot = list_take(pool))) {
 		if (word_doom(slot_word(slot)) || !weir__quota_take(slot))
 			make_idle(pool, slot);
+		/* seq_cst: pairs with weir__queue_leave(), after which that waiter serves. */
 		if (atomic_load(&pool->queue.first))
 			return;
 	}

@@ -10,8 +10,8 @@
 #include "base/worker.h"
 #include "pool/events.h"
 #include "pool/hold.h"
+#include "pool/queue.h"
 #include "pool/quota.h"
-#include "pool/supply.h"
 
 static bool is_attempt(enum job job)
 {
@@ -58,6 +58,7 @@ static size_t demand(const struct weir_pool *pool)
 {
 	const size_t waiting = pool_waiting(pool);
 
+	/* seq_cst: pairs with weir__upkeep_demand(). */
 	return waiting ? waiting : atomic_load(&pool->life.upkeep.missed);
 }
 
@@ -191,6 +192,7 @@ static void plan(struct weir_pool *pool, int64_t now)
 		atomic_store_explicit(&upkeep->missed, false, memory_order_relaxed);
 	if (pool_attention(pool) & ATTENTION_SHRINK &&
 	    pool_alive(pool) + activity.attempts <= pool_target(pool))
+		/* seq_cst: pairs with pool_attention(). */
 		atomic_fetch_and(&pool->attention, ~ATTENTION_SHRINK);
 	fail_hopeless_claims(pool, &activity);
 	settle_quota(pool, &activity);
@@ -240,74 +242,6 @@ static void keep_pace(struct weir_timer *timer)
 	weir__upkeep_answer_poke(&container_of(timer, struct weir_pool, life.upkeep.pace)->poke);
 }
 
-static bool failed_first_check(const struct slot *slot, enum weir_reason reason)
-{
-	return (reason == WEIR_REASON_EXPIRED || reason == WEIR_REASON_BROKEN) &&
-	       !slot_object_claims(slot);
-}
-
-void weir__upkeep_count_retirement(struct slot *slot, int64_t now)
-{
-	struct weir_pool *pool = slot->pool;
-	const enum weir_reason reason = word_doom(slot_word(slot));
-
-	count_alone(&pool->life.counters.retirements[reason]);
-	weir__histogram_record(&pool->life.counters.lifetime, now - slot->born_at);
-	events_send(pool, &(struct weir_event){.kind = WEIR_EVENT_RETIRED,
-					       .object = slot->object,
-					       .reason = reason});
-	if (failed_first_check(slot, reason))
-		atomic_store_explicit(&pool->life.upkeep.pacing.on_probation, true,
-				      memory_order_relaxed);
-	slot_chain_push(&pool->life.upkeep.retired, slot);
-}
-
-void weir__upkeep_receive_chain(struct weir_pool *pool, struct slot **chain)
-{
-	const int64_t now = weir__clock_now();
-	struct slot *slot;
-
-	upkeep_lock(pool);
-	while ((slot = slot_chain_pop(chain)))
-		weir__upkeep_count_retirement(slot, now);
-	weir__upkeep_unlock(pool);
-}
-
-static void take_in(struct weir_task *task)
-{
-	struct weir_pool *pool = container_of(task, struct weir_pool, life.intake);
-	struct slot *oldest_first = NULL;
-
-	slot_chain_reverse(&pool->life.arrivals, &oldest_first);
-	/* Once the lock is free, a maker can deallocate the slots and end the pool. */
-	weir__ref_take(&pool->ref);
-	weir__upkeep_receive_chain(pool, &oldest_first);
-	weir__ref_drop(&pool->ref);
-}
-
-/* Slots that come together go in together: taking the lock for each would fight the makers. */
-void weir__upkeep_receive(struct weir_task *task)
-{
-	struct slot *slot = container_of(task, struct slot, retirement);
-	struct life *life = &slot->pool->life;
-
-	if (!life->arrivals)
-		weir__timer_post(&life->intake);
-	slot_chain_push(&life->arrivals, slot);
-}
-
-void weir__upkeep_write_off(struct slot *slot)
-{
-	struct weir_pool *pool = slot->pool;
-
-	slot_doom(slot, WEIR_REASON_REVOKED);
-	upkeep_lock(pool);
-	atomic_fetch_sub_explicit(&pool->alive, 1, memory_order_relaxed);
-	atomic_fetch_sub_explicit(&pool->life.upkeep.total, 1, memory_order_relaxed);
-	atomic_fetch_add_explicit(&pool->life.upkeep.revoked, 1, memory_order_relaxed);
-	weir__upkeep_unlock(pool);
-}
-
 void weir__upkeep_prepare(struct weir_pool *pool, struct maker *makers)
 {
 	struct upkeep *upkeep = &pool->life.upkeep;
@@ -317,7 +251,7 @@ void weir__upkeep_prepare(struct weir_pool *pool, struct maker *makers)
 	upkeep->makers = makers;
 	upkeep->pace.fire = keep_pace;
 	upkeep->aging_at = WEIR_NEVER;
-	pool->life.intake.run = take_in;
+	pool->life.intake.run = weir__upkeep_take_in;
 	upkeep->random = ((uint64_t)weir__clock_now() ^ (uintptr_t)pool << 16) | 1;
 }
 

@@ -1,4 +1,7 @@
-/* Keeps the pool at its size: decides (upkeep.c), paces (pacing.c) and does the work (maker.c). */
+/*
+ * Keeps the pool at its size: takes in what is retired (intake.c), decides
+ * (upkeep.c), paces (pacing.c) and does the work (maker.c).
+ */
 #ifndef WEIR_POOL_UPKEEP_H
 #define WEIR_POOL_UPKEEP_H
 
@@ -53,19 +56,22 @@ void weir__upkeep_unlock_at(struct weir_pool *pool, int64_t now);
 /* Lock-free. A claim waits, or has `missed`: it found nothing and left. */
 void weir__upkeep_demand(struct weir_pool *pool, bool missed);
 
-/* The tasks of pool->poke and of a slot's retirement, on the timer thread. */
+/* The task of pool->poke, on the timer thread. */
 void weir__upkeep_answer_poke(struct weir_task *task);
+
+void weir__upkeep_prepare(struct weir_pool *pool, struct maker *makers);
+/* No object is made or lent from now on. True for the first caller. */
+bool weir__upkeep_close(struct weir_pool *pool);
+
+/* intake.c: the tasks of a slot's retirement and of life.intake, on the timer thread. */
 void weir__upkeep_receive(struct weir_task *task);
+void weir__upkeep_take_in(struct weir_task *task);
 
 /* Takes over a chain of condemned slots, from a thread that may lock. */
 void weir__upkeep_receive_chain(struct weir_pool *pool, struct slot **chain);
 
 /* Dooms a pinned slot as revoked, and stops counting it, so that it is replaced at once. */
 void weir__upkeep_write_off(struct slot *slot);
-
-void weir__upkeep_prepare(struct weir_pool *pool, struct maker *makers);
-/* No object is made or lent from now on. True for the first caller. */
-bool weir__upkeep_close(struct weir_pool *pool);
 
 /* The rest is called under the lock. */
 
@@ -80,7 +86,8 @@ static inline bool upkeep_is_ready(const struct weir_pool *pool)
 
 struct activity weir__upkeep_survey(struct weir_pool *pool, int64_t now);
 enum job weir__upkeep_choose_job(struct weir_pool *pool, const struct activity *activity);
-/* Accounts for an object that is leaving the pool. */
+
+/* intake.c: accounts for an object that is leaving the pool. */
 void weir__upkeep_count_retirement(struct slot *slot, int64_t now);
 
 /* maker.c */

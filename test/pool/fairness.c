@@ -12,13 +12,16 @@ static void hold_up(int signal_number)
 	gate_pass(&held_up);
 }
 
-/* The waiter joins behind `ahead` claims, which then leave. */
+static weir_duration head_start;
+
+/* The waiter joins behind `ahead` claims, `head_start` after them. They then leave. */
 static void wait_behind(struct claimer *waiter, size_t ahead, weir_duration timeout)
 {
 	static struct weir_future *futures[1000];
 
 	for (size_t i = 0; i < ahead; i++)
 		assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &futures[i]));
+	clock_run_for(head_start);
 	claimer_start(waiter, timeout);
 	for (size_t i = 0; i < ahead; i++)
 		weir_future_free(futures[i]);
@@ -65,6 +68,12 @@ TEST(a_waiter_in_a_long_queue_allows_a_tenth_of_a_millisecond_for_each_claim_ahe
 	assert_grace(1, 200, FOR_EVER, 20 * WEIR_MILLISECOND);
 }
 
+TEST(a_waiter_in_a_long_queue_falls_due_one_turn_after_the_claim_before_it)
+{
+	head_start = weir_ms(15);
+	assert_grace(1, 200, FOR_EVER, 5 * WEIR_MILLISECOND);
+}
+
 TEST(no_queue_is_so_long_that_a_waiter_is_overtaken_past_fifty_milliseconds)
 {
 	assert_grace(1, 1000, FOR_EVER, 50 * WEIR_MILLISECOND);
@@ -78,8 +87,9 @@ TEST(a_waiter_in_a_long_queue_is_not_overtaken_past_half_its_timeout)
 TEST(a_long_queue_is_shared_among_the_objects_that_can_be_in_use_on_the_cores)
 {
 	cpu_set_t allowed;
+	int lanes;
 
 	assert_ok(sched_getaffinity(0, sizeof(allowed), &allowed));
-	assert_grace(4, 240, FOR_EVER,
-		     24 * WEIR_MILLISECOND / (CPU_COUNT(&allowed) < 4 ? CPU_COUNT(&allowed) : 4));
+	lanes = CPU_COUNT(&allowed) < 4 ? CPU_COUNT(&allowed) : 4;
+	assert_grace(4, 200, FOR_EVER, 200 * (100 * WEIR_MICROSECOND / lanes));
 }

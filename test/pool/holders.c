@@ -160,3 +160,26 @@ TEST(a_timeout_names_the_oldest_holder_in_a_large_pool_too)
 	}
 	close_pool();
 }
+
+TEST(a_claim_that_does_not_wait_names_each_oldest_holder_in_turn)
+{
+	static const char *const sites[] = {"first.c:1", "second.c:2", "third.c:3"};
+	struct weir_lease untracked[97], tracked[3], none;
+
+	open_pool(100);
+	claim_many(untracked, length_of(untracked));
+	for (size_t i = 0; i < length_of(tracked); i++) {
+		tracked[i] = claim_for(weir_minutes(5), sites[i]);
+		clock_run_for(weir_seconds(1));
+	}
+	for (size_t i = 0; i < length_of(tracked); i++) {
+		assert_fails(weir_claim(pool, NO_WAIT, &none), -ETIMEDOUT, sites[i]);
+		assert_fails(weir_claim(pool, NO_WAIT, &none), -ETIMEDOUT, sites[i]);
+		release(&tracked[i]);
+		tracked[i] = claim_for(weir_minutes(5), "young.c:4");
+		clock_run_for(weir_seconds(1));
+	}
+	release_many(tracked, length_of(tracked));
+	release_many(untracked, length_of(untracked));
+	close_pool();
+}

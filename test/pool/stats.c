@@ -121,3 +121,25 @@ TEST(the_count_of_claims_survives_stolen_biases_and_threads_that_exit)
 	ck_assert_uint_eq(stats().claims, 2 * 4 * 10 * WARM_UP_CLAIMS);
 	close_pool();
 }
+
+static void claim_in_vain_twice(void *unused)
+{
+	(void)unused;
+	assert_nothing_is_idle();
+	assert_nothing_is_idle();
+}
+
+TEST(timeouts_of_all_threads_add_up_and_the_next_pool_starts_from_none)
+{
+	for (int life = 0; life < 2; life++) {
+		struct weir_lease lease;
+
+		open_pool(1);
+		lease = claim();
+		claim_in_vain_twice(NULL);
+		thread_join(thread_start(claim_in_vain_twice, NULL));
+		ck_assert_uint_eq(stats().timeouts, 4);
+		release(&lease);
+		assert_ok(weir_pool_destroy(pool, HANG_GUARD));
+	}
+}
