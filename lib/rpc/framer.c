@@ -16,6 +16,8 @@
 #define LEAST_ROOM 1024
 /* Spare room, so that the read that ends a message is short and shows that no more has come. */
 #define SLACK 64
+/* This many full buffers in a row show a backlog, which is worth taking in larger reads. */
+#define BACKLOG 2
 
 static size_t lesser(size_t one, size_t other)
 {
@@ -27,7 +29,7 @@ static size_t least_size(const struct weir_framer *framer)
 	return framer->stage == FRAMER_AT_HEAD ? 0 : weir__scan_least(&framer->scan);
 }
 
-static size_t choose_capacity(const struct weir_framer *framer, size_t held)
+static size_t capacity_for_message(const struct weir_framer *framer, size_t held)
 {
 	const size_t least = least_size(framer);
 	const size_t seen = held > framer->last_size ? held : framer->last_size;
@@ -38,6 +40,14 @@ static size_t choose_capacity(const struct weir_framer *framer, size_t held)
 		return WEIR_BUFFER_SIZE;
 	/* Doubling keeps the copying linear where each token announces little. */
 	return least > 2 * held ? lesser(least + SLACK, trusted) : 2 * held;
+}
+
+static size_t choose_capacity(const struct weir_framer *framer, size_t held)
+{
+	const size_t capacity = capacity_for_message(framer, held);
+
+	return framer->full_buffers >= BACKLOG && capacity < WEIR_BACKLOG_READ ? WEIR_BACKLOG_READ
+									       : capacity;
 }
 
 /* Moves the unread bytes to the start of another buffer. False if there is no memory. */
@@ -78,7 +88,8 @@ int weir__framer_make_room(struct weir_framer *framer, struct iovec *room)
 	if (!buffer || !has_room(framer)) {
 		const size_t held = buffer ? buffer->end - buffer->start : 0;
 
-		if (!move_to_new_buffer(framer, choose_capacity(framer, held)))
+		if (!move_to_new_buffer(framer, choose_capacity(framer, held)) &&
+		    !move_to_new_buffer(framer, capacity_for_message(framer, held)))
 			return weir__fail_memory("an incoming message");
 		buffer = framer->buffer;
 	}
@@ -228,5 +239,6 @@ void weir__framer_clear(struct weir_framer *framer)
 {
 	weir__buffer_drop(framer->buffer);
 	framer->buffer = NULL;
+	framer->full_buffers = 0;
 	framer->stage = FRAMER_AT_HEAD;
 }

@@ -7,6 +7,9 @@
 #include "rpc/stock.h"
 #include "rpc/token.h"
 
+/* The least that one read takes, while messages come faster than they are read. */
+#define WEIR_BACKLOG_READ ((size_t)64 * 1024)
+
 /* As on the wire. */
 enum weir_message_kind {
 	WEIR_REQUEST,
@@ -37,6 +40,7 @@ struct weir_framer {
 	size_t label_start, label_end;
 	bool has_label;
 	size_t last_size;
+	size_t full_buffers; /* since it was last empty */
 	struct weir_scan scan;
 };
 
@@ -46,6 +50,7 @@ int weir__framer_make_room(struct weir_framer *framer, struct iovec *room);
 static inline void weir__framer_fill(struct weir_framer *framer, size_t size)
 {
 	framer->buffer->end += size;
+	framer->full_buffers += framer->buffer->end == framer->buffer->capacity;
 }
 
 /* 1 and the current message, 0 if more bytes are needed, or -EBADMSG, -EMSGSIZE or -ENOMEM. */

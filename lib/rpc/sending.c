@@ -11,6 +11,13 @@
 /* A writer stops after this much, so that other connections get their turn. */
 #define TURN_BYTES ((size_t)1 << 20)
 #define MOST_PARTS 64
+/* Up to this size, a copy costs less than the write that it saves in a batch. */
+#define LARGEST_BATCHED ((size_t)32 * 1024)
+/*
+ * The kernel puts off acknowledgements, and the segments that wait for them,
+ * until a write ends. So the peer gets to read sooner if a long one is split.
+ */
+#define PIECE_BYTES ((size_t)256 * 1024)
 
 /* What is left of a message. */
 struct remainder {
@@ -42,14 +49,30 @@ static void leave_writing(struct weir_channel *channel, ssize_t last_result)
 	shutdown(weir__conn_socket(channel->conn), SHUT_RDWR);
 }
 
-/* A failure is the connection's, and is reported by its reader. */
-static ssize_t write_parts(struct weir_channel *channel, const struct iovec *parts, size_t count)
+/* Shortens the parts to one piece, unless that would leave little. Returns how many are in it. */
+static size_t cut_piece(struct iovec *parts, size_t count)
+{
+	size_t left = PIECE_BYTES;
+
+	for (size_t i = 0; i < count; i++) {
+		if (parts[i].iov_len > left) {
+			if (parts[i].iov_len - left > PIECE_BYTES / 2)
+				parts[i].iov_len = left;
+			return i + 1;
+		}
+		left -= parts[i].iov_len;
+	}
+	return count;
+}
+
+/* It may change the parts. A failure is the connection's, and is reported by its reader. */
+static ssize_t write_parts(struct weir_channel *channel, struct iovec *parts, size_t count)
 {
 	struct weir_error_scope scope;
 	ssize_t sent;
 
 	weir__error_scope_enter(&scope);
-	sent = weir_conn_try_sendv(channel->conn, parts, count);
+	sent = weir_conn_try_sendv(channel->conn, parts, cut_piece(parts, count));
 	weir__error_scope_leave(&scope, 0);
 	return sent;
 }
@@ -99,13 +122,16 @@ static void advance(struct remainder *rest, size_t size)
 	}
 }
 
+/* This is not held to a turn, as copying the rest would take as long as writing it. */
 static ssize_t write_directly(struct weir_channel *channel, struct remainder *rest)
 {
 	ssize_t sent = 0;
 
-	for (size_t total = 0; rest->size && total < TURN_BYTES; total += (size_t)sent) {
-		sent = write_parts(channel, &rest->parts[rest->first],
-				   WEIR_OUTGOING_PARTS - rest->first);
+	while (rest->size) {
+		struct remainder piece = *rest;
+
+		sent = write_parts(channel, &piece.parts[piece.first],
+				   WEIR_OUTGOING_PARTS - piece.first);
 		if (sent < 0)
 			break;
 		advance(rest, (size_t)sent);
@@ -163,13 +189,15 @@ static int queue_large(struct weir_channel *channel, const struct remainder *res
 	return error;
 }
 
-static int send_large(struct weir_channel *channel, const struct weir_outgoing *message)
+static int send_large(struct weir_channel *channel, const struct weir_outgoing *message,
+		      bool is_in_batch)
 {
 	struct remainder rest = {.size = message->size};
 
 	for (size_t i = 0; i < WEIR_OUTGOING_PARTS; i++)
 		rest.parts[i] = message->parts[i];
-	if (channel->outbox.size || !can_write(channel))
+	if (channel->outbox.size || !can_write(channel) ||
+	    (is_in_batch && message->size <= LARGEST_BATCHED))
 		return queue_large(channel, &rest);
 	send_as_writer(channel, &rest);
 	return 0;
@@ -178,13 +206,14 @@ static int send_large(struct weir_channel *channel, const struct weir_outgoing *
 int weir__channel_send_and_unlock(struct weir_channel *channel, const struct weir_outgoing *message,
 				  unsigned flags)
 {
+	const bool is_in_batch = flags & SEND_LATER || weir__rpc_thread.reading == channel;
 	int error = check_open(channel, flags);
 
 	if (!error)
 		error = message->size > WEIR_BUFFER_SIZE
-				? send_large(channel, message)
+				? send_large(channel, message, is_in_batch)
 				: weir__outbox_append(&channel->outbox, message);
-	if (!error && !(flags & SEND_LATER) && weir__rpc_thread.reading != channel)
+	if (!error && !is_in_batch)
 		weir__channel_flush(channel);
 	weir__channel_unlock(channel);
 	return error;
