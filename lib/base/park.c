@@ -31,7 +31,8 @@ bool weir__spin(struct weir_spin *spin, unsigned tries, bool (*is_ready)(void *s
 	}
 	for (unsigned i = 0; i < tries; i++) {
 		if (is_ready(subject)) {
-			if (misses)
+			/* What was ready at once needed no spin, and says nothing for it. */
+			if (misses && i)
 				atomic_store_explicit(&spin->misses, misses / 2,
 						      memory_order_relaxed);
 			return true;

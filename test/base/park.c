@@ -134,3 +134,16 @@ TEST(spinning_turns_itself_off_while_it_does_not_pay_and_on_again)
 		hits += weir__spin(&spin, 1, answer, &is_ready);
 	ck_assert_uint_gt(hits, 700);
 }
+
+/* As on one core, where the other thread has either run already, or cannot until we sleep. */
+TEST(what_is_ready_at_once_does_not_keep_spinning_on)
+{
+	struct weir_spin spin = {0};
+
+	for (int i = 0; i < 1000; i++) {
+		bool is_ready = i % 3 != 0;
+
+		weir__spin(&spin, 100, answer, &is_ready);
+	}
+	ck_assert_uint_lt(polls, 2000);
+}
