@@ -8,6 +8,7 @@ pool_bench_sources = files(
 
 bench_sources += pool_bench_sources + files(
   'load.c',
+  'requests.c',
   'sweep.c',
   '../peers/cas.c',
   '../peers/mutex.c',

@@ -19,10 +19,20 @@
 #define BRISK_SPAN (20 * WEIR_MICROSECOND)
 #define BRISK_RELEASES 8
 
+/* As of the first long queue: asking is a system call. */
+static unsigned count_cores(void)
+{
+	static atomic_uint cores;
+
+	if (unlikely(!atomic_load_explicit(&cores, memory_order_relaxed)))
+		atomic_store_explicit(&cores, weir__usable_cores(), memory_order_relaxed);
+	return atomic_load_explicit(&cores, memory_order_relaxed);
+}
+
 /* How many turns can be under way at once. */
 static int64_t count_lanes(const struct weir_pool *pool)
 {
-	const size_t alive = pool_alive(pool), cores = weir__usable_cores();
+	const size_t alive = pool_alive(pool), cores = count_cores();
 	const size_t lanes = alive < cores ? alive : cores;
 
 	return lanes ? (int64_t)lanes : 1;
