@@ -17,6 +17,7 @@
 /* A workload's `detail`. */
 struct plan {
 	bool shares_one_object; /* at each key; otherwise there is one for each thread */
+	bool bursts;		/* the objects are a burst above a size of zero */
 	bool churns;		/* each claim makes its key, which is dropped afterwards */
 };
 
@@ -153,9 +154,11 @@ static void weir_loop(struct bench_thread *thread)
 static void set_up_weir(struct bench_trial *trial)
 {
 	const struct weir_keyed_config config = {.max_keys = trial->settings.size};
+	const size_t burst = plan_for(trial)->bursts ? objects_per_key(trial) : 0;
 	const struct weir_pool_config each = {.object_size = sizeof(struct pool_object),
 					      .object_alignment = BENCH_APART,
-					      .size = objects_per_key(trial)};
+					      .size = objects_per_key(trial) - burst,
+					      .burst = burst};
 	struct state *state = make_state(trial);
 
 	bench_check(weir_keyed_create(&state->keyed, &config, &each), "creating a keyed pool");
@@ -370,6 +373,14 @@ static const struct bench_workload workloads[] = {
 		NEAR_THE_TABLE,
 		.refuse = refuse_long_keys,
 		.detail = &uncontested,
+	},
+	{
+		.name = "keyed/burst",
+		.summary = "each key has a size of zero, and its object is a burst",
+		KEYED,
+		.defaults = {.threads = 1, .size = 1000},
+		NEAR_THE_TABLE,
+		.detail = &(const struct plan){.bursts = true},
 	},
 	{
 		.name = "keyed/thousands",

@@ -148,7 +148,7 @@ static bool is_too_light(const struct weir_pool *pool, struct cache *cache)
 {
 	int64_t now;
 
-	if (!pool->settings.config.burst || !pool_has_surplus(pool))
+	if (!bias_may_keep_surplus(pool))
 		return false;
 	now = weir__clock_now();
 	if (now - cache->credit_since < cache->credit * BUSY_INTERVAL)

@@ -91,6 +91,12 @@ static inline bool bias_is_earned(const struct cache *cache)
 	return cache->credit >= BIAS_PATIENCE + cache->patience;
 }
 
+/* Whether a bias might keep an object that would otherwise go. Any use keeps the only one. */
+static inline bool bias_may_keep_surplus(const struct weir_pool *pool)
+{
+	return pool->settings.config.burst && pool_has_surplus(pool) && pool_alive(pool) > 1;
+}
+
 /* Releases a CLAIMED slot into the cache as a bias. False, with nothing done, if it may not. */
 bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *slot);
 

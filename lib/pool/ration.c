@@ -9,7 +9,7 @@
 #include "pool/ration.h"
 
 #include "base/clock.h"
-#include "pool/self.h"
+#include "pool/bias.h"
 
 /* Among many keys, a bias saves cache misses: this many claims' worth pays for a revocation. */
 #define STREAK 16U
@@ -55,8 +55,7 @@ enum allowance weir__ration_ask(struct ration *ration, const struct weir_pool *p
 	const size_t doublings = excess < MOST_DOUBLINGS ? excess : MOST_DOUBLINGS;
 	enum allowance allowance;
 
-	/* Above its target, a pool gives a bias only to a busy thread. */
-	if (ends_streak(ration, STREAK << doublings) && objects <= pool_target(pool))
+	if (ends_streak(ration, STREAK << doublings) && !bias_may_keep_surplus(pool))
 		allowance = ALLOW_BIAS;
 	else if (ends_busy_sample(ration, SAMPLE << doublings))
 		allowance = ALLOW_CACHE;

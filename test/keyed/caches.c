@@ -56,21 +56,29 @@ static void use_slowly(int times)
 	}
 }
 
-TEST(a_thread_that_has_a_key_to_itself_soon_gets_a_bias)
+/* The only object may be a surplus one, which still goes once it is unused. */
+TEST_EACH(a_thread_that_has_a_key_to_itself_soon_gets_a_bias, 2)
 {
-	start_with_an_object(1, 0);
+	start_with_an_object(!variant, 1);
 	use_slowly(10);
 	ck_assert_uint_eq(count_caches(), 0);
 	use_slowly(10);
 	ck_assert_uint_eq(count_caches(), 1);
 	ck_assert_uint_eq(only_pool()->biases, 1);
 	ck_assert_uint_eq(sum().claims, 20);
+	clock_run_for(weir_minutes(2));
+	ck_assert_uint_eq(sum().live, !variant);
 	finish();
 }
 
-TEST(light_use_of_a_surplus_object_makes_no_cache)
+TEST(light_use_of_several_surplus_objects_makes_no_cache)
 {
-	start_with_an_object(0, 1);
+	struct weir_lease held;
+
+	start_with_an_object(0, 2);
+	held = claim("a");
+	use("a");
+	give_back(held);
 	use_slowly(300);
 	ck_assert_uint_eq(count_caches(), 0);
 	finish();
