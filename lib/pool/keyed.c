@@ -63,9 +63,9 @@ static int call_create_pool(const struct key *key, struct weir_pool_config *conf
 
 	weir__error_scope_enter(&scope);
 	result = keyed->config.create_pool(keyed->each.context, &view, config, pool);
-	if (!result && !*pool)
+	if (!result && !*pool) {
 		result = weir_fail(-EFAULT, "it returned success, but a NULL pool");
-	if (!result && pool_share(*pool) != &key->share) {
+	} else if (!result && pool_share(*pool) != &key->share) {
 		weir_pool_destroy(*pool, weir_ns(0));
 		result =
 			weir_fail(-EINVAL, "it did not make its pool from the config it was given");

@@ -2,7 +2,8 @@
  * Claims by key. The look-up is a read section. If the thread has a bias there
  * and the pool has no checks to run, the section covers the claim as well, and
  * nothing shared is written. Any other claim passes the key's gate, and goes on
- * outside the section, where it may wait or run the user's code.
+ * outside the section, where it may wait or run the user's code. ration.c says
+ * which threads get a cache, and trail.h how the cache misses are overlapped.
  *
  * A dropped key stays in the table for a while, and its pool's header may by then
  * be another pool's, so only a key with an open gate is followed. If it is dropped

@@ -2,8 +2,8 @@
  * A pool needs a permit to allocate, and gives it back once the object is
  * deallocated. With none free it files a request, one at a time. Requests are
  * served by rank: waiting claims in order of arrival, then claims that missed,
- * then pools below their target. The last kind never evicts, so targets that
- * add up to more than the limit do not fight. eviction.c makes room for the others.
+ * then pools below their target. eviction.c makes room for all but the last
+ * kind, so targets that add up to more than the limit do not fight.
  *
  * Each allocation takes a thread, so a permit also counts against max_allocating
  * until its attempt has ended or is stuck. Targets may take only half of those
