@@ -32,11 +32,6 @@ struct sighting {
 	uint64_t word;
 };
 
-static bool is_same_bias(uint64_t word, uint64_t earlier)
-{
-	return word_is_biased(word) && word_generation(word) == word_generation(earlier);
-}
-
 /* True if the caller is the one to end it, and so owns the slot. */
 static bool end_bias(struct slot *slot, uint64_t seen, uint64_t claims)
 {
@@ -183,13 +178,6 @@ bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *
 	return true;
 }
 
-/* It may belong to a later bias, so check the slot's word after using it. */
-static const struct entry *holder_of(const struct slot *slot)
-{
-	/* Acquire: pairs with bind_entry(). */
-	return atomic_load_explicit(&slot->bias, memory_order_acquire);
-}
-
 /* The caller knows of a heavy fence since the slot left BIASED. */
 static void finish_revoking(struct slot *slot, uint64_t seen)
 {
@@ -250,25 +238,4 @@ void weir__bias_revoke_all(struct weir_pool *pool)
 		}
 	}
 	revoke_batch(batch, count);
-}
-
-struct slot_survey weir__bias_survey(const struct slot *slot)
-{
-	struct slot_survey survey;
-
-	/* Each acquire pairs with a release made after the bias ended, if it has. */
-	do {
-		survey.word = slot_word(slot);
-		survey.claims = atomic_load_explicit(&slot->claims, memory_order_acquire);
-		survey.is_idle = word_state(survey.word) == SLOT_IDLE;
-		if (word_is_biased(survey.word)) {
-			const struct entry *entry = holder_of(slot);
-			const uint64_t held =
-				atomic_load_explicit(&entry->held, memory_order_acquire);
-
-			survey.claims += bias_claims(entry, held + 1);
-			survey.is_idle = held % 2 == 0;
-		}
-	} while (word_is_biased(survey.word) && !is_same_bias(slot_word(slot), survey.word));
-	return survey;
 }

@@ -72,7 +72,7 @@ WEIR_INLINE bool bias_confirm(struct entry *entry, uint64_t held, struct grip *g
 /* The claims that ended under this bias before `held`. */
 static inline uint64_t bias_claims(const struct entry *entry, uint64_t held)
 {
-	/* Acquire: pairs with bind_entry(), for weir__bias_survey(). */
+	/* Acquire: pairs with bind_entry(), for bias_survey(). */
 	return (held - atomic_load_explicit(&entry->held_at_grant, memory_order_acquire)) / 2;
 }
 
@@ -103,6 +103,18 @@ bool weir__bias_grant(struct weir_pool *pool, struct cache *cache, struct slot *
 /* Afterwards each slot that was biased is either given back, or will be by its release. */
 void weir__bias_revoke_all(struct weir_pool *pool);
 
+static inline bool is_same_bias(uint64_t word, uint64_t earlier)
+{
+	return word_is_biased(word) && word_generation(word) == word_generation(earlier);
+}
+
+/* It may belong to a later bias, so check the slot's word after using it. */
+static inline const struct entry *holder_of(const struct slot *slot)
+{
+	/* Acquire: pairs with bind_entry(). */
+	return atomic_load_explicit(&slot->bias, memory_order_acquire);
+}
+
 /* A consistent look at a slot, from any thread. */
 struct slot_survey {
 	uint64_t word;
@@ -110,6 +122,25 @@ struct slot_survey {
 	bool is_idle;
 };
 
-struct slot_survey weir__bias_survey(const struct slot *slot);
+WEIR_INLINE struct slot_survey bias_survey(const struct slot *slot)
+{
+	struct slot_survey survey;
+
+	/* Each acquire pairs with a release made after the bias ended, if it has. */
+	do {
+		survey.word = slot_word(slot);
+		survey.claims = atomic_load_explicit(&slot->claims, memory_order_acquire);
+		survey.is_idle = word_state(survey.word) == SLOT_IDLE;
+		if (word_is_biased(survey.word)) {
+			const struct entry *entry = holder_of(slot);
+			const uint64_t held =
+				atomic_load_explicit(&entry->held, memory_order_acquire);
+
+			survey.claims += bias_claims(entry, held + 1);
+			survey.is_idle = held % 2 == 0;
+		}
+	} while (word_is_biased(survey.word) && !is_same_bias(slot_word(slot), survey.word));
+	return survey;
+}
 
 #endif

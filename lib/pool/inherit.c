@@ -39,7 +39,7 @@ static void abandon(struct slot *slot, struct farewell farewell)
 static void abandon_idle(const struct table *table, struct farewell farewell)
 {
 	for (uint32_t i = 0; farewell.abandon && i < table_count(table); i++)
-		if (weir__bias_survey(table_slot(table, i)).is_idle)
+		if (bias_survey(table_slot(table, i)).is_idle)
 			abandon(table_slot(table, i), farewell);
 }
 

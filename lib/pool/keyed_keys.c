@@ -107,7 +107,7 @@ static bool shows_use(const struct weir_pool *pool, bool is_final)
 	if (atomic_load(&pool->queue.first))
 		return true;
 	for (uint32_t i = 0; i < table_count(&pool->table); i++) {
-		const struct slot_survey survey = weir__bias_survey(table_slot(&pool->table, i));
+		const struct slot_survey survey = bias_survey(table_slot(&pool->table, i));
 
 		if (word_is_alive(survey.word) &&
 		    (!survey.is_idle || (is_final && word_is_biased(survey.word))))

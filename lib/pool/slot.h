@@ -167,7 +167,7 @@ static inline void slot_count_claims(struct slot *slot, uint64_t more)
 {
 	const uint64_t claims = atomic_load_explicit(&slot->claims, memory_order_relaxed);
 
-	/* Release: pairs with weir__bias_survey(), which must not count a bias's claims twice. */
+	/* Release: pairs with bias_survey(), which must not count a bias's claims twice. */
 	atomic_store_explicit(&slot->claims, claims + more, memory_order_release);
 }
 

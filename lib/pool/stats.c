@@ -20,17 +20,25 @@ static uint64_t steady_claims(struct counters *counters, const struct weir_pool_
 static void sum_slots(const struct weir_pool *pool, struct weir_pool_stats *stats)
 {
 	const uint32_t count = table_count(&pool->table);
+	const struct slot *slot = NULL;
+	uint64_t claims = 0;
+	size_t live = 0, idle = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
-		const struct slot_survey survey = weir__bias_survey(table_slot(&pool->table, i));
+		struct slot_survey survey;
 
-		stats->claims += survey.claims;
+		slot = table_slot_after(&pool->table, slot, i);
+		survey = bias_survey(slot);
+		claims += survey.claims;
 		if (word_is_alive(survey.word) && word_doom(survey.word) != WEIR_REASON_REVOKED) {
-			stats->live++;
-			stats->idle += survey.is_idle;
+			live++;
+			idle += survey.is_idle;
 		}
 	}
-	stats->claimed = stats->live - stats->idle;
+	stats->claims = claims;
+	stats->live = live;
+	stats->idle = idle;
+	stats->claimed = live - idle;
 }
 
 static void gather(struct weir_pool *pool, struct weir_pool_stats *stats)

@@ -46,6 +46,16 @@ static inline struct slot *table_slot(const struct table *table, uint32_t index)
 	return table->segments[table_segment(index)] + table_offset(index);
 }
 
+/* The same, at less cost, for a walk whose last slot was `previous`. */
+static inline const struct slot *table_slot_after(const struct table *table,
+						  const struct slot *previous, uint32_t index)
+{
+	const uint32_t position = index + TABLE_FIRST;
+
+	/* Each segment begins at a power of two. */
+	return position & (position - 1) ? previous + 1 : table_slot(table, index);
+}
+
 static inline struct hold *table_hold(const struct table *table, uint32_t index)
 {
 	const unsigned segment = table_segment(index);
