@@ -15,7 +15,7 @@ struct source {
 	void *handle;
 	size_t place;  /* in the user's array */
 	size_t number; /* among the sources of its name, from 1 */
-	char *name;    /* escaped */
+	char *label;   /* how its series begin: a brace, and the label with its name */
 	void *stats;
 };
 
@@ -29,53 +29,75 @@ struct page {
 struct weir_series {
 	struct page *page;
 	const struct weir_metric *metric;
-	const char *label;
 	const struct source *source;
 };
 
 #define print(page, ...) ((page)->failed |= fprintf((page)->stream, __VA_ARGS__) < 0)
 
-static void print_escaped(struct page *page, const char *text)
+/* Far cheaper than a format, and the stream is this thread's alone. */
+static void put_bytes(struct page *page, const char *bytes, size_t size)
 {
-	const char *end = text + strlen(text);
-
-	while (text < end) {
-		const unsigned char byte = (unsigned char)*text;
-		const size_t length = weir__utf8_measure(&page->utf8, text, (size_t)(end - text));
-
-		if (byte == '\n')
-			print(page, "\\n");
-		else if (byte == '\\' || byte == '"')
-			print(page, "\\%c", byte);
-		else if (!length || (byte < ' ' && byte != '\t'))
-			print(page, WEIR_REPLACEMENT_CHARACTER);
-		else
-			print(page, "%.*s", (int)length, text);
-		text += length ? length : 1;
-	}
+	page->failed |= fwrite_unlocked(bytes, 1, size, page->stream) < size;
 }
 
-/* Everything on a line before the value. `labels` may be NULL. */
+static void put(struct page *page, const char *text)
+{
+	put_bytes(page, text, strlen(text));
+}
+
+/* What stands for the character that starts the text, or NULL if it stands for itself. */
+static const char *find_escape(char first, size_t length)
+{
+	if (first == '\n')
+		return "\\n";
+	if (first == '\\' || first == '"')
+		return first == '"' ? "\\\"" : "\\\\";
+	if (!length || ((unsigned char)first < ' ' && first != '\t'))
+		return WEIR_REPLACEMENT_CHARACTER;
+	return NULL;
+}
+
+static void put_escaped(struct page *page, const char *text)
+{
+	const char *end = text + strlen(text), *unwritten = text;
+
+	while (text < end) {
+		const size_t length = weir__utf8_measure(&page->utf8, text, (size_t)(end - text));
+		const char *escape = find_escape(*text, length);
+
+		if (escape) {
+			put_bytes(page, unwritten, (size_t)(text - unwritten));
+			put(page, escape);
+			unwritten = text + 1;
+		}
+		text += length ? length : 1;
+	}
+	put_bytes(page, unwritten, (size_t)(end - unwritten));
+}
+
+/* Everything on a line before the brace that closes its labels. `labels` may be NULL. */
 static void print_series(const struct weir_series *series, const char *suffix,
 			 const char *const *labels)
 {
 	struct page *page = series->page;
 
-	print(page, "%s%s{%s=\"%s\"", series->metric->name, suffix, series->label,
-	      series->source->name);
+	put(page, series->metric->name);
+	put(page, suffix);
+	put(page, series->source->label);
 	if (series->source->number > 1)
 		print(page, ",duplicate=\"%zu\"", series->source->number);
 	for (; labels && *labels; labels += 2) {
-		print(page, ",%s=\"", labels[0]);
-		print_escaped(page, labels[1]);
-		print(page, "\"");
+		put(page, ",");
+		put(page, labels[0]);
+		put(page, "=\"");
+		put_escaped(page, labels[1]);
+		put(page, "\"");
 	}
-	print(page, "} ");
 }
 
 static void print_seconds(struct page *page, weir_duration span)
 {
-	print(page, "%" PRId64 ".%09" PRId64 "\n", span.ns / WEIR_SECOND, span.ns % WEIR_SECOND);
+	print(page, "} %" PRId64 ".%09" PRId64 "\n", span.ns / WEIR_SECOND, span.ns % WEIR_SECOND);
 }
 
 static void print_summary(const struct weir_series *series, const struct weir_timings *timings)
@@ -88,12 +110,12 @@ static void print_summary(const struct weir_series *series, const struct weir_ti
 		if (timings->count)
 			print_seconds(series->page, spans[i]);
 		else
-			print(series->page, "NaN\n");
+			put(series->page, "} NaN\n");
 	}
 	print_series(series, "_sum", NULL);
 	print_seconds(series->page, timings->total);
 	print_series(series, "_count", NULL);
-	print(series->page, "%" PRIu64 "\n", timings->count);
+	print(series->page, "} %" PRIu64 "\n", timings->count);
 }
 
 void weir__metrics_write(const struct weir_series *series, const char *const *labels,
@@ -103,12 +125,12 @@ void weir__metrics_write(const struct weir_series *series, const char *const *la
 
 	print_series(series, "", labels);
 	if (series->metric->type == WEIR_METRIC_COUNTER)
-		print(series->page, "%" PRIu64 "\n", *(const uint64_t *)field);
+		print(series->page, "} %" PRIu64 "\n", *(const uint64_t *)field);
 	else
-		print(series->page, "%zu\n", *(const size_t *)field);
+		print(series->page, "} %zu\n", *(const size_t *)field);
 }
 
-static void print_family(struct page *page, const char *label, const struct weir_metric *metric,
+static void print_family(struct page *page, const struct weir_metric *metric,
 			 const struct source *sources, size_t count)
 {
 	static const char *const types[] = {
@@ -117,10 +139,10 @@ static void print_family(struct page *page, const char *label, const struct weir
 		[WEIR_METRIC_SUMMARY] = "summary",
 	};
 
-	print(page, "# HELP %s %s\n", metric->name, metric->help);
-	print(page, "# TYPE %s %s\n", metric->name, types[metric->type]);
+	print(page, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
+	      types[metric->type]);
 	for (size_t i = 0; i < count; i++) {
-		const struct weir_series series = {page, metric, label, &sources[i]};
+		const struct weir_series series = {page, metric, &sources[i]};
 		const char *stats = sources[i].stats;
 
 		if (metric->write)
@@ -159,11 +181,13 @@ static int read_source(const struct weir_metrics_kind *kind, struct page *page,
 		return weir__fail_memory("metrics");
 	error = kind->read(source->handle, source->stats, &name);
 	if (!error)
-		error = open_page(page, &source->name, &length);
+		error = open_page(page, &source->label, &length);
 	if (error)
 		return error;
-	print_escaped(page, name);
-	return close_page(page, &source->name);
+	print(page, "{%s=\"", kind->label);
+	put_escaped(page, name);
+	put(page, "\"");
+	return close_page(page, &source->label);
 }
 
 static int compare_numbers(uintptr_t one, uintptr_t other)
@@ -182,7 +206,7 @@ static int by_handle(const void *left, const void *right)
 static int by_name(const void *left, const void *right)
 {
 	const struct source *one = left, *other = right;
-	const int order = strcmp(one->name, other->name);
+	const int order = strcmp(one->label, other->label);
 
 	return order ? order : compare_numbers(one->place, other->place);
 }
@@ -204,7 +228,7 @@ static void number_namesakes(struct source *sources, size_t count)
 {
 	qsort(sources, count, sizeof(*sources), by_name);
 	for (size_t i = 0; i < count; i++) {
-		const bool repeats = i && strcmp(sources[i].name, sources[i - 1].name) == 0;
+		const bool repeats = i && strcmp(sources[i].label, sources[i - 1].label) == 0;
 
 		sources[i].number = repeats ? sources[i - 1].number + 1 : 1;
 	}
@@ -224,7 +248,7 @@ static int read_and_print(const struct weir_metrics_kind *kind, struct page *pag
 		return error;
 	number_namesakes(sources, count);
 	for (size_t i = 0; i < kind->metric_count; i++)
-		print_family(page, kind->label, &kind->metrics[i], sources, count);
+		print_family(page, &kind->metrics[i], sources, count);
 	return close_page(page, text);
 }
 
@@ -239,7 +263,7 @@ static int render(const struct weir_metrics_kind *kind, struct source *sources, 
 		if (sources[i].stats && kind->forget)
 			kind->forget(sources[i].stats);
 		free(sources[i].stats);
-		free(sources[i].name);
+		free(sources[i].label);
 	}
 	return error;
 }
