@@ -52,7 +52,7 @@ struct weir_packer {
 	struct weir_bytes bytes; /**< what has been packed so far */
 	char *private_heap;	 /**< Weir's own */
 	size_t private_capacity; /**< Weir's own */
-	char private_room[4096]; /**< Weir's own: up to this much needs no malloc */
+	char private_room[4096]; /**< Weir's own: nearly this much needs no malloc */
 };
 
 /**
@@ -70,7 +70,8 @@ WEIR_API void weir_packer_clear(struct weir_packer *packer);
  * Decodes objects from the front of *from, and on success moves it past them.
  * Each struct weir_bytes that it fills in points into the input. A NULL place
  * skips its object. `s`, `S` and `B` each accept both strings and binary, and
- * `{...}` finds its keys in any order, among any others.
+ * `{...}` finds its keys in any order, among any others. Of a key that is there
+ * twice, it may find either.
  *
  * @retval -EBADMSG the input is not what the format says; the message says where
  * @retval -ERANGE a number or a string does not fit its place

@@ -2,12 +2,23 @@
 #include "rpc/format.h"
 
 #include <errno.h>
-#include <string.h>
+#include <limits.h>
 
 struct level {
 	char closer;
 	bool wants_value; /* in a map, after a key */
 };
+
+static bool is_known(char letter)
+{
+	static const bool known[UCHAR_MAX + 1] = {
+		['n'] = true, ['b'] = true, ['i'] = true, ['I'] = true, ['U'] = true,
+		['f'] = true, ['s'] = true, ['S'] = true, ['B'] = true, ['e'] = true,
+		['o'] = true, ['a'] = true, ['m'] = true, ['['] = true, ['{'] = true,
+	};
+
+	return known[(unsigned char)letter];
+}
 
 static const char *find_letter_fault(char letter, const struct level *level)
 {
@@ -16,7 +27,7 @@ static const char *find_letter_fault(char letter, const struct level *level)
 			return "a bracket closes nothing";
 		return level->wants_value ? "a key has no value" : NULL;
 	}
-	if (!strchr("nbiIUfsSBeoam[{", letter))
+	if (!is_known(letter))
 		return "it has an unknown letter";
 	if ((letter == 'a' || letter == 'm') && level->closer)
 		return "a and m cannot stand inside brackets";
@@ -57,6 +68,9 @@ int weir__format_check(const char *format)
 
 	if (!format)
 		return weir_fail(-EINVAL, "the format is NULL");
+	/* A list is packed and unpacked a letter at a time. */
+	if (is_known(format[0]) && format[0] != '[' && format[0] != '{' && !format[1])
+		return 0;
 	fault = find_fault(format);
 	return fault ? weir_fail(-EINVAL, "bad format \"%.200s\": %s", format, fault) : 0;
 }

@@ -7,9 +7,9 @@
 #include "rpc/format.h"
 #include "rpc/token.h"
 
-/* One letter's output. */
+/* One letter's output. Its token is written in place, and its payload is copied after it. */
 struct item {
-	char token[MPACK_MAX_TOKEN_LEN];
+	char *token;
 	char *end;
 	struct weir_bytes payload;
 };
@@ -19,19 +19,20 @@ static char *storage_of(struct weir_packer *packer)
 	return packer->private_heap ? packer->private_heap : packer->private_room;
 }
 
+static size_t room_of(const struct weir_packer *packer)
+{
+	return (packer->private_heap ? packer->private_capacity : sizeof(packer->private_room)) -
+	       packer->bytes.size;
+}
+
 /* It leaves `kept` allocated, as arguments may point into that. */
-static int reserve(struct weir_packer *packer, size_t extra, const char *kept)
+static int grow(struct weir_packer *packer, size_t extra, const char *kept)
 {
 	const size_t used = packer->bytes.size;
-	const size_t capacity =
-		packer->private_heap ? packer->private_capacity : sizeof(packer->private_room);
-	size_t wanted;
-	char *heap;
+	/* With some to spare, or the next letter would have a large payload copied again. */
+	const size_t wanted = used + (extra > used ? extra : used) + sizeof(packer->private_room);
+	char *heap = wanted > extra ? malloc(wanted) : NULL;
 
-	if (extra <= capacity - used)
-		return 0;
-	wanted = used + (extra > used ? extra : used);
-	heap = wanted > used ? malloc(wanted) : NULL;
 	if (!heap)
 		return weir__fail_memory("packed objects");
 	memcpy(heap, storage_of(packer), used);
@@ -42,19 +43,9 @@ static int reserve(struct weir_packer *packer, size_t extra, const char *kept)
 	return 0;
 }
 
-static int append(struct weir_packer *packer, const struct item *item, const char *kept)
+static int reserve(struct weir_packer *packer, size_t extra, const char *kept)
 {
-	const size_t token_size = (size_t)(item->end - item->token);
-	const int error = reserve(packer, token_size + item->payload.size, kept);
-	char *at;
-
-	if (error)
-		return error;
-	at = mempcpy(storage_of(packer) + packer->bytes.size, item->token, token_size);
-	if (item->payload.size)
-		memcpy(at, item->payload.data, item->payload.size);
-	packer->bytes.size += token_size + item->payload.size;
-	return 0;
+	return likely(extra <= room_of(packer)) ? 0 : grow(packer, extra, kept);
 }
 
 static int set_token(struct item *item, mpack_token_t token)
@@ -144,6 +135,26 @@ static int encode(struct item *item, char letter, const char *rest, va_list *arg
 	}
 }
 
+static int append(struct weir_packer *packer, char letter, const char *rest, va_list *arguments,
+		  const char *kept)
+{
+	int error = reserve(packer, MPACK_MAX_TOKEN_LEN, kept);
+	char *end = storage_of(packer) + packer->bytes.size;
+	struct item item = {.token = end, .end = end};
+
+	if (!error)
+		error = encode(&item, letter, rest, arguments);
+	packer->bytes.size += (size_t)(item.end - item.token);
+	if (error || !item.payload.size)
+		return error;
+	error = reserve(packer, item.payload.size, kept);
+	if (error)
+		return error;
+	memcpy(storage_of(packer) + packer->bytes.size, item.payload.data, item.payload.size);
+	packer->bytes.size += item.payload.size;
+	return 0;
+}
+
 int weir__pack_list(struct weir_packer *packer, const char *format, va_list *arguments)
 {
 	const size_t size_before = packer->bytes.size;
@@ -151,13 +162,8 @@ int weir__pack_list(struct weir_packer *packer, const char *format, va_list *arg
 	int error = weir__format_check(format);
 	char letter;
 
-	while (!error && (letter = weir__format_next(&format))) {
-		struct item item = {.end = item.token};
-
-		error = encode(&item, letter, format, arguments);
-		if (!error)
-			error = append(packer, &item, heap_before);
-	}
+	while (!error && (letter = weir__format_next(&format)))
+		error = append(packer, letter, format, arguments, heap_before);
 	if (packer->private_heap != heap_before)
 		free(heap_before);
 	packer->bytes.data = storage_of(packer);

@@ -12,12 +12,13 @@ struct item {
 	struct weir_bytes payload;
 };
 
-/* A bracket that is open. Only a map uses `pairs`, `count` and `after`. */
+/* A bracket that is open. Only a map uses the rest. */
 struct level {
 	bool is_map;
 	struct weir_bytes pairs;
 	size_t count;
-	struct weir_bytes after;
+	size_t next;		 /* the pair that the input is at, between values */
+	struct weir_bytes after; /* its data is NULL until the last pair has been passed */
 };
 
 struct reading {
@@ -160,42 +161,66 @@ static int open_array(struct reading *reading, size_t length)
 	if (length != expected)
 		return weir_fail(-EBADMSG, "expected an array of %zu, found one of %zu", expected,
 				 length);
-	*++reading->level = (struct level){.is_map = false};
+	(++reading->level)->is_map = false;
 	return 0;
 }
 
 static int open_map(struct reading *reading, size_t count)
 {
-	struct level *map = ++reading->level;
+	*++reading->level = (struct level){.is_map = true, .pairs = reading->input, .count = count};
+	return 0;
+}
+
+static int close_map(struct reading *reading)
+{
+	const struct level *map = reading->level;
 	int error = 0;
 
-	*map = (struct level){true, reading->input, count, reading->input};
-	for (size_t i = 0; !error && i < 2 * count; i++)
-		error = take_object(&map->after, NULL);
+	if (map->after.data)
+		reading->input = map->after;
+	else
+		for (size_t i = 2 * map->next; !error && i < 2 * map->count; i++)
+			error = take_object(&reading->input, NULL);
 	return error;
 }
 
-static bool is_key(struct weir_bytes object, const char *key)
+/* 1 if the key that it takes is this one, and 0 if it is another. */
+static int take_key(struct weir_bytes *input, struct weir_bytes key)
 {
+	struct weir_bytes rest = *input;
 	struct item item = {0};
+	const int error = take_item(&rest, &item);
 
-	return take_item(&object, &item) == 0 && weir__token_is_text(&item.token) &&
-	       item.payload.size == strlen(key) && !memcmp(item.payload.data, key, strlen(key));
+	if (error || !weir__token_is_text(&item.token))
+		return error ? error : take_object(input, NULL);
+	*input = rest;
+	return item.payload.size == key.size && memcmp(item.payload.data, key.data, key.size) == 0;
 }
 
-/* Moves the input to the value of the key that is the next argument. */
+/*
+ * Moves the input to the value of the key that is the next argument. It looks on
+ * from the last one found, so keys that are in the format's order take one pass.
+ */
 static int find_key(struct reading *reading)
 {
 	const char *key = va_arg(reading->arguments, const char *);
-	struct weir_bytes pairs = reading->level->pairs, found;
+	struct level *map = reading->level;
 
 	if (!key)
 		return weir_fail(-EINVAL, "a key is NULL");
-	for (size_t i = 0; i < reading->level->count; i++) {
-		if (take_object(&pairs, &found) || take_object(&pairs, &reading->input))
-			break;
-		if (is_key(found, key))
-			return 0;
+	for (size_t i = 0; i < map->count; i++) {
+		int result;
+
+		if (map->next++ == map->count) {
+			map->after = reading->input;
+			map->next = 1;
+			reading->input = map->pairs;
+		}
+		result = take_key(&reading->input, weir_bytes_of(key, strlen(key)));
+		if (!result)
+			result = take_object(&reading->input, NULL);
+		if (result)
+			return result < 0 ? result : 0;
 	}
 	return weir_fail(-EBADMSG, "the map has no key \"%.100s\"", key);
 }
@@ -258,10 +283,9 @@ static int read_letter(struct reading *reading, char letter)
 	int error;
 
 	if (letter == ']' || letter == '}') {
-		if (reading->level->is_map)
-			reading->input = reading->level->after;
+		error = reading->level->is_map ? close_map(reading) : 0;
 		reading->level--;
-		return 0;
+		return error;
 	}
 	if (!reading->level->is_map)
 		return read_value(reading, letter);

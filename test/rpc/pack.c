@@ -93,6 +93,24 @@ TEST(a_map_gives_its_keys_in_any_order_and_among_others)
 	assert_fails(weir_unpack(&again, "{s:i}", "siz", &size), -EBADMSG, "no key \"siz\"");
 }
 
+TEST(a_map_is_read_to_its_end_whichever_of_its_keys_are_asked_for_in_whatever_order)
+{
+	static const char *const keys[] = {"0", "1", "2", "3"};
+	const struct weir_bytes map =
+		packed("m si [i]n si si si i", (size_t)5, "0", 0, 7, "1", 1, "2", 2, "3", 3, 9);
+
+	for (int order = 0; order < 4 * 4 * 4; order++) {
+		const int wanted[] = {order % 4, order / 4 % 4, order / 16};
+		struct weir_bytes bytes = map, cut = weir_bytes_of(map.data, map.size - 2);
+		int got[3], after;
+
+		assert_ok(weir_unpack(&bytes, "{s:i, s:i, s:i} i", keys[wanted[0]], &got[0],
+				      keys[wanted[1]], &got[1], keys[wanted[2]], &got[2], &after));
+		assert_that(memcmp(got, wanted, sizeof(got)) == 0 && after == 9 && !bytes.size);
+		assert_fails(weir_unpack(&cut, "{s:i}", keys[wanted[0]], NULL), -EBADMSG, "end");
+	}
+}
+
 TEST(a_list_of_any_length_is_packed_and_read_in_steps)
 {
 	struct weir_packer packer = {0};
@@ -106,7 +124,7 @@ TEST(a_list_of_any_length_is_packed_and_read_in_steps)
 	bytes = packer.bytes;
 	assert_ok(weir_unpack(&bytes, "a", &count));
 	for (size_t i = 0; i < count; i++)
-		assert_ok(weir_unpack(&bytes, "i", &number) || (size_t)number != i);
+		assert_that(weir_unpack(&bytes, "i", &number) == 0 && (size_t)number == i);
 	ck_assert(count == 10000 && bytes.size == 0);
 	weir_packer_clear(&packer);
 	ck_assert_uint_eq(packer.bytes.size, 0);
