@@ -34,7 +34,7 @@ static void note(void *context, const struct weir_bus_delivery *delivery)
 	snprintf(probe->tag, sizeof(probe->tag), "%s", delivery->tag);
 	if (probe->react)
 		probe->react(probe, delivery);
-	assert_ok(probe->contexts_freed != 0);
+	assert_that(!probe->contexts_freed);
 	probe->calls++;
 }
 

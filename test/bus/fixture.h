@@ -29,7 +29,7 @@ struct probe {
 /* Fills in the callbacks and the context, and returns what weir_bus_subscribe() does. */
 int64_t try_to_listen(struct probe *probe, struct weir_bus_subscription subscription);
 #define listen_with(probe, ...)                                                                    \
-	assert_ok(try_to_listen(probe, (struct weir_bus_subscription){__VA_ARGS__}) < 0)
+	assert_that(try_to_listen(probe, (struct weir_bus_subscription){__VA_ARGS__}) > 0)
 
 int send_number(const char *tag, int number, weir_duration timeout);
 #define assert_reaches(call, count) assert_result_at(__FILE__, __LINE__, #call, (call), count, "")

@@ -47,7 +47,7 @@ static void check_contents(struct probe *reader, const struct weir_bus_delivery 
 	ck_assert_uint_eq(delivery->size, sizes[round / 2]);
 	ck_assert_uint_eq((uintptr_t)body % _Alignof(max_align_t), 0);
 	for (size_t i = 0; i < delivery->size; i++)
-		assert_ok(body[i] != (i + round) % 251);
+		assert_that(body[i] == (i + round) % 251);
 	ck_assert_uint_eq(delivery->header_count, round % 2 * 2);
 	if (delivery->header_count) {
 		ck_assert_str_eq(delivery->headers[0].name, "From");
@@ -138,8 +138,8 @@ static void check_order(void *context, const struct weir_bus_delivery *delivery)
 	int *next = context;
 	const int number = *(const int *)delivery->body;
 
-	assert_ok(next[PUBLISHERS]++);
-	assert_ok(number % EACH - next[number / EACH]++);
+	assert_that(next[PUBLISHERS]++ == 0);
+	assert_that(number % EACH == next[number / EACH]++);
 	next[PUBLISHERS]--;
 }
 
@@ -223,7 +223,7 @@ TEST(a_publish_visits_none_of_100000_subscribers_that_do_not_match_or_have_left)
 								   .handler = ignore};
 
 		snprintf(tag, sizeof(tag), "%d", (int)id);
-		assert_ok(weir_bus_subscribe(bus, &subscription) - id);
+		assert_that(weir_bus_subscribe(bus, &subscription) == id);
 	}
 	ck_assert_uint_eq(count_members_to_walk("777"), 1);
 	assert_reaches(send_to("777", "778"), 2);

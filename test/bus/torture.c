@@ -200,7 +200,7 @@ static void judge(const struct life *life, size_t publisher, int *receivers)
 {
 	const size_t owed_until = life->is_over ? life->next[publisher] : MESSAGES;
 
-	assert_ok(memchr(life->got[publisher], true, life->born[publisher]) != NULL);
+	assert_that(!memchr(life->got[publisher], true, life->born[publisher]));
 	for (size_t serial = life->born[publisher]; serial < owed_until; serial++) {
 		const struct draft draft = draft_of(publisher, serial);
 		const bool may_get =
@@ -210,7 +210,7 @@ static void judge(const struct life *life, size_t publisher, int *receivers)
 			serial >= life->live[publisher] && life->overflow == WEIR_BUS_WAIT;
 		const bool got = life->got[publisher][serial];
 
-		assert_ok(got ? !may_get : must_get);
+		assert_that(got ? may_get : !must_get);
 		receivers[serial] += got;
 	}
 }
@@ -233,7 +233,7 @@ TEST_EACH(deliveries_agree_with_an_oracle_while_subscribers_come_and_go, 2)
 		for (size_t serial = 0; serial < MESSAGES; serial++) {
 			const int result = logs[publisher].results[serial];
 
-			assert_ok(result >= 0 && receivers[serial] > result);
+			assert_that(result < 0 || receivers[serial] <= result);
 			reached += result > 0 ? (uint64_t)result : 0;
 			refused += result < 0;
 			calls += (uint64_t)receivers[serial];
