@@ -92,14 +92,14 @@ static struct weir_call *make_call(const struct order *order)
 	return call;
 }
 
-/* A call that is under way, or NULL and *error. */
+/* A call that is under way; or NULL and *error, which is zero if a notification needed none. */
 static struct weir_call *start(const struct order *order, int *error)
 {
 	struct weir_outgoing message;
 	struct weir_call *call = NULL;
 
 	*error = check_order(order, &message);
-	if (*error)
+	if (*error || weir__route_quickly(order->client, &message))
 		return NULL;
 	*error = admit(order->client);
 	if (!*error) {

@@ -41,6 +41,9 @@ struct weir_rpc_client {
 /* Puts the call on a link or in the backlog. After a failure it is in neither. */
 int weir__route(struct weir_call *call, struct weir_outgoing *message);
 
+/* True if it is a small notification that has joined a burst on a shared link, with no call. */
+bool weir__route_quickly(struct weir_rpc_client *client, struct weir_outgoing *message);
+
 /* Takes a call that has ended out of its place, if it is still there. */
 void weir__route_withdraw(struct weir_call *call);
 

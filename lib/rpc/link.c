@@ -8,6 +8,9 @@
 #include "base/error.h"
 #include "net/socket.h"
 
+/* About what a write costs: a sender that is back this soon gains by leaving it to the loop. */
+#define BURST_GAP (10 * WEIR_MICROSECOND)
+
 static void prepare(struct weir_channel *channel)
 {
 	struct weir_link *link = weir__link_of(channel);
@@ -45,11 +48,20 @@ static void doom(struct weir_link *link)
 	link->channel.listens = true;
 }
 
+static bool is_in_burst(const struct weir_link *link)
+{
+	const int64_t end = atomic_load_explicit(&link->burst_end, memory_order_relaxed);
+
+	return end && weir__clock_now() < end;
+}
+
 bool weir__link_probe(struct weir_link *link)
 {
 	struct weir_channel *channel = &link->channel;
 	struct weir_error_scope scope;
 
+	if (is_in_burst(link))
+		return weir__link_is_usable(link);
 	weir__error_scope_enter(&scope);
 	weir__channel_lock(channel);
 	if (weir__link_is_usable(link) && weir_socket_check(weir__conn_socket(channel->conn)) < 0)
@@ -164,21 +176,41 @@ static int send_call(struct weir_link *link, struct weir_call *call, struct weir
 	return 0;
 }
 
-int weir__link_send(struct weir_link *link, struct weir_call *call, struct weir_outgoing *message,
-		    unsigned flags)
+bool weir__link_joins_burst(struct weir_link *link, struct weir_outgoing *notification)
+{
+	const int64_t now = weir__clock_now();
+
+	if (now >= atomic_load_explicit(&link->burst_end, memory_order_relaxed))
+		return false;
+	atomic_store_explicit(&link->burst_end, now + BURST_GAP, memory_order_relaxed);
+	weir__outgoing_set_id(notification, 0);
+	return weir__channel_send(&link->channel, notification, SEND_LATER) == 0;
+}
+
+static int send_notification(struct weir_link *link, struct weir_call *call,
+			     struct weir_outgoing *message, unsigned flags)
 {
 	int error;
 
-	if (message->kind == WEIR_REQUEST) {
-		error = send_call(link, call, message, flags);
-	} else {
-		weir__outgoing_set_id(message, 0);
-		error = weir__channel_send(&link->channel, message, flags);
-		if (!error) {
-			weir__ref_take(&call->future.ref);
-			weir__call_succeed(call);
-		}
-	}
+	weir__outgoing_set_id(message, 0);
+	error = weir__channel_send(&link->channel, message,
+				   flags | (is_in_burst(link) ? SEND_LATER : 0));
+	if (error)
+		return error;
+	atomic_store_explicit(&link->burst_end, weir__clock_now() + BURST_GAP,
+			      memory_order_relaxed);
+	weir__ref_take(&call->future.ref);
+	weir__call_succeed(call);
+	return 0;
+}
+
+int weir__link_send(struct weir_link *link, struct weir_call *call, struct weir_outgoing *message,
+		    unsigned flags)
+{
+	const int error = message->kind == WEIR_REQUEST
+				  ? send_call(link, call, message, flags)
+				  : send_notification(link, call, message, flags);
+
 	if (error == WEIR_ECLOSED)
 		atomic_store_explicit(&link->is_doomed, true, memory_order_relaxed);
 	return error;

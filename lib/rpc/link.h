@@ -19,6 +19,8 @@ struct weir_link {
 
 	/* The peer has gone, though what it sent may be unread. Relaxed. */
 	atomic_bool is_doomed;
+	/* A notification before this time is part of a burst. Only advice, so relaxed. */
+	_Atomic int64_t burst_end;
 	struct weir_spin spin;
 	struct weir_harvest harvest; /* the reader's */
 
@@ -42,7 +44,7 @@ static inline bool weir__link_is_usable(const struct weir_link *link)
 int weir__link_open(struct weir_link **link, struct weir_endpoint *client, struct weir_loop *loop,
 		    struct weir_conn *conn);
 
-/* Asks the kernel whether the peer is still there, as nobody may be watching an idle link. */
+/* Whether it is usable. It asks the kernel about an idle link, which nobody may be watching. */
 bool weir__link_probe(struct weir_link *link);
 
 /*
@@ -51,6 +53,9 @@ bool weir__link_probe(struct weir_link *link);
  */
 int weir__link_send(struct weir_link *link, struct weir_call *call, struct weir_outgoing *message,
 		    unsigned flags);
+
+/* Queues a notification if it closely follows another, and there is room. */
+bool weir__link_joins_burst(struct weir_link *link, struct weir_outgoing *notification);
 
 /* True if the call was still in the table, whose reference is now the caller's. */
 bool weir__link_withdraw(struct weir_link *link, struct weir_call *call);

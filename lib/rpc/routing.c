@@ -311,6 +311,23 @@ int weir__route(struct weir_call *call, struct weir_outgoing *message)
 	return error;
 }
 
+bool weir__route_quickly(struct weir_rpc_client *client, struct weir_outgoing *message)
+{
+	struct weir_link *link;
+	bool is_queued;
+
+	if (message->kind != WEIR_NOTIFICATION || message->size > WEIR_BUFFER_SIZE)
+		return false;
+	/* The lock stands in for a share of work: a stop takes it before it closes the links. */
+	pthread_mutex_lock(&client->lock);
+	link = weir__endpoint_is_stopping(&client->endpoint) ? NULL : choose_link(client);
+	is_queued = link && weir__link_joins_burst(link, message);
+	if (is_queued)
+		link->was_used = true;
+	pthread_mutex_unlock(&client->lock);
+	return is_queued;
+}
+
 void weir__route_withdraw(struct weir_call *call)
 {
 	struct weir_rpc_client *client = call->client;

@@ -355,3 +355,22 @@ TEST_EACH(a_client_that_only_listens_replaces_a_lost_connection_within_seconds, 
 	wait_until(service.runs == 1);
 	stop();
 }
+
+TEST_EACH(a_burst_of_notifications_is_left_to_the_io_thread_and_a_lone_one_is_not, MODES)
+{
+	uint64_t switches;
+
+	start_in_mode(variant);
+	assert_carries_on();
+	clock_freeze();
+	for (int is_burst = 0; is_burst < 2; is_burst++) {
+		settle();
+		switches = count_context_switches("weir-rpc-client");
+		assert_ok(weir_rpc_notify(client, "n", NO_PARAMS, HANG_GUARD));
+		assert_same_bytes(raw_receive(fd), LITERAL("\x93\x02\xa1n\x90"));
+		settle();
+		ck_assert_int_eq(count_context_switches("weir-rpc-client") > switches, is_burst);
+	}
+	clock_thaw();
+	stop();
+}
