@@ -138,9 +138,10 @@ void weir__events_close(struct weir_pool *pool)
 {
 	struct backlog *backlog = pool->life.events.backlog;
 
+	/* First, as a child that is forked meanwhile closes whatever it finds here. */
+	pool->life.events.backlog = NULL;
 	if (backlog)
 		munmap(backlog, backlog_size(backlog->capacity));
-	pool->life.events.backlog = NULL;
 }
 
 const char *weir_event_name(enum weir_event_kind kind)

@@ -34,3 +34,9 @@ if not is_sanitized and get_option('default_library') != 'static'
                        c_args: '-DPLUGIN_PATH="@0@"'.format(plugin.full_path()))
   test('pool/unload', program, depends: plugin, suite: ['pool', 'once'], kwargs: test_defaults)
 endif
+
+if not is_sanitized
+  program = executable('test-restart', 'restart.c', 'fixture.c', dependencies: test_support,
+                       link_args: '-Wl,--wrap=munmap')
+  test('pool/restart', program, suite: ['pool', 'once'], kwargs: test_defaults)
+endif
