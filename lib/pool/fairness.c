@@ -51,14 +51,21 @@ static int64_t grace_in_long_queue(const struct weir_pool *pool, int64_t now, in
 	return weir__earlier(ahead * turn, last_due_at + turn - now);
 }
 
-int64_t weir__fairness_due_at(const struct weir_pool *pool, int64_t now, int64_t deadline)
+static int64_t end_of_grace(int64_t now, int64_t grace)
+{
+	return now + (grace > LEAST_GRACE ? grace : LEAST_GRACE);
+}
+
+struct due weir__fairness_due(const struct weir_pool *pool, int64_t now, int64_t deadline)
 {
 	const int64_t ahead = (int64_t)pool_waiting(pool);
-	int64_t grace = ahead * TURN > LEAST_GRACE ? grace_in_long_queue(pool, now, ahead) : 0;
-
+	const int64_t grace =
+		ahead * TURN > LEAST_GRACE ? grace_in_long_queue(pool, now, ahead) : 0;
 	/* Being overtaken must not be what makes a claim time out. */
-	grace = weir__earlier(grace, (deadline - now) / 2);
-	return now + (grace > LEAST_GRACE ? grace : LEAST_GRACE);
+	const int64_t most = weir__earlier(MOST_GRACE, (deadline - now) / 2);
+
+	return (struct due){.at = end_of_grace(now, weir__earlier(grace, most)),
+			    .all_by = end_of_grace(now, most)};
 }
 
 /* The coarse clock ends a reading's use, in case the thread has slowed down since. */

@@ -42,7 +42,18 @@ static _Atomic(struct waiter *) *link_after(struct queue *queue, struct waiter *
 	return previous ? &previous->next : &queue->first;
 }
 
-static int append(struct weir_pool *pool, uint64_t marks, int64_t now, int64_t due_at,
+/* A release looks only at the first waiter. While timeouts are alike, this finds nothing to do. */
+static void hurry_all(const struct queue *queue, int64_t due_by)
+{
+	for (struct waiter *waiter = queue->last; waiter && waiter->all_due_by > due_by;
+	     waiter = waiter->previous) {
+		waiter->all_due_by = due_by;
+		if (atomic_load_explicit(&waiter->due_at, memory_order_relaxed) > due_by)
+			atomic_store_explicit(&waiter->due_at, due_by, memory_order_relaxed);
+	}
+}
+
+static int append(struct weir_pool *pool, uint64_t marks, int64_t now, struct due due,
 		  struct place *place)
 {
 	const size_t limit = pool->settings.config.max_waiting;
@@ -58,10 +69,12 @@ static int append(struct weir_pool *pool, uint64_t marks, int64_t now, int64_t d
 		return -ENOMEM;
 	*place = (struct place){.waiter = waiter, .state = make_state(++queue->arrivals, marks)};
 	waiter->failures_seen = read_count(&pool->life.upkeep.pacing.failures);
+	hurry_all(queue, due.all_by);
+	waiter->all_due_by = due.all_by;
 	waiter->previous = queue->last;
 	atomic_store_explicit(&waiter->since, now, memory_order_relaxed);
-	atomic_store_explicit(&waiter->due_at, due_at, memory_order_relaxed);
-	atomic_store_explicit(&queue->last_due_at, due_at, memory_order_relaxed);
+	atomic_store_explicit(&waiter->due_at, due.at, memory_order_relaxed);
+	atomic_store_explicit(&queue->last_due_at, due.at, memory_order_relaxed);
 	/* Release: a walker that reads this also sees the version raised when it last left. */
 	atomic_store_explicit(&waiter->next, NULL, memory_order_release);
 	/* seq_cst: these pair with pool_attention() and weir__queue_find(). */
@@ -72,13 +85,13 @@ static int append(struct weir_pool *pool, uint64_t marks, int64_t now, int64_t d
 	return 0;
 }
 
-int weir__queue_join(struct weir_pool *pool, uint64_t marks, int64_t now, int64_t due_at,
+int weir__queue_join(struct weir_pool *pool, uint64_t marks, int64_t now, struct due due,
 		     struct place *place)
 {
 	int error;
 
 	pthread_mutex_lock(&pool->queue.lock);
-	error = append(pool, marks, now, due_at, place);
+	error = append(pool, marks, now, due, place);
 	pthread_mutex_unlock(&pool->queue.lock);
 	return error;
 }

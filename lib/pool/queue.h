@@ -2,7 +2,7 @@
 #ifndef WEIR_POOL_QUEUE_H
 #define WEIR_POOL_QUEUE_H
 
-#include "pool/core.h"
+#include "pool/fairness.h"
 
 enum waiter_status {
 	WAITER_GONE,
@@ -26,6 +26,7 @@ struct waiter {
 	_Atomic int64_t due_at;
 	struct weir_parker parker;
 	struct waiter *previous;
+	int64_t all_due_by; /* no waiter from the first to this one is due later */
 	uint64_t failures_seen;
 	/* An async claim is woken by a run of `step`, which may be spurious. */
 	struct weir_task step;
@@ -54,7 +55,7 @@ static inline uint64_t waiter_state(const struct waiter *waiter)
 }
 
 /* These three take the queue's lock. They return -ESHUTDOWN, -EAGAIN or -ENOMEM with no message. */
-int weir__queue_join(struct weir_pool *pool, uint64_t marks, int64_t now, int64_t due_at,
+int weir__queue_join(struct weir_pool *pool, uint64_t marks, int64_t now, struct due due,
 		     struct place *place);
 /* Waits again in the same place, after a grant that was no good. */
 int weir__queue_rejoin(struct weir_pool *pool, struct waiter *waiter, uint64_t marks);

@@ -56,7 +56,7 @@ int weir__claim_enqueue(struct claim *claim, uint64_t marks)
 	if (now >= claim->deadline)
 		return -ETIMEDOUT;
 	error = weir__queue_join(pool, marks | choosy_mark(claim), now,
-				 weir__fairness_due_at(pool, now, claim->deadline), &claim->place);
+				 weir__fairness_due(pool, now, claim->deadline), &claim->place);
 	if (error)
 		return error;
 	weir__upkeep_demand(pool, false);

@@ -38,6 +38,19 @@ static void overtake(struct weir_lease *lease)
 	assert_ok(weir_claim(pool, NO_WAIT, lease));
 }
 
+/* The waiter is overtaken until `grace` has passed, and then gets the object of `lease`. */
+static void assert_due_after(struct claimer *waiter, struct weir_lease *lease, int64_t grace)
+{
+	clock_advance((weir_duration){grace - 1});
+	for (int i = 0; i < 20; i++)
+		overtake(lease);
+	clock_advance(weir_ns(1));
+	release(lease);
+	assert_nothing_is_idle();
+	gate_open(&held_up);
+	claimer_finish_and_release(waiter);
+}
+
 static void assert_grace(size_t size, size_t ahead, weir_duration timeout, int64_t grace)
 {
 	struct claimer waiter = {0};
@@ -46,14 +59,7 @@ static void assert_grace(size_t size, size_t ahead, weir_duration timeout, int64
 	open_pool(size);
 	claim_many(leases, size);
 	wait_behind(&waiter, ahead, timeout);
-	clock_advance((weir_duration){grace - 1});
-	for (int i = 0; i < 20; i++)
-		overtake(&leases[0]);
-	clock_advance(weir_ns(1));
-	release(&leases[0]);
-	assert_nothing_is_idle();
-	gate_open(&held_up);
-	claimer_finish_and_release(&waiter);
+	assert_due_after(&waiter, &leases[0], grace);
 	release_many(leases, size);
 	close_pool();
 }
@@ -82,6 +88,27 @@ TEST(no_queue_is_so_long_that_a_waiter_is_overtaken_past_fifty_milliseconds)
 TEST(a_waiter_in_a_long_queue_is_not_overtaken_past_half_its_timeout)
 {
 	assert_grace(1, 200, weir_ms(10), 5 * WEIR_MILLISECOND);
+}
+
+/* The second time, a claim that is due sooner than either stands between the two. */
+TEST_EACH(a_waiter_is_not_overtaken_past_half_the_timeout_of_a_claim_behind_it, 2)
+{
+	struct weir_future *between = NULL, *hurried;
+	struct claimer waiter = {0};
+	struct weir_lease lease;
+
+	open_pool(1);
+	lease = claim();
+	wait_behind(&waiter, 200, FOR_EVER);
+	if (variant)
+		assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &between));
+	assert_ok(weir_claim_future(pool, weir_ms(10), NULL, &hurried));
+	settle();
+	assert_due_after(&waiter, &lease, 5 * WEIR_MILLISECOND);
+	weir_future_free(between);
+	assert_ok(weir_future_wait(hurried, HANG_GUARD));
+	weir_future_free(hurried);
+	close_pool();
 }
 
 TEST(a_long_queue_is_shared_among_the_objects_that_can_be_in_use_on_the_cores)
