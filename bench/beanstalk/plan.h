@@ -9,6 +9,8 @@
 struct beanstalk_plan {
 	bool takes_jobs; /* reserves and deletes, in place of putting */
 	bool switches_tubes;
+	bool connects_anew;   /* for each put */
+	size_t tubes_watched; /* by each reserve; one by default */
 };
 
 /* A trial's state during a round. */
@@ -17,7 +19,8 @@ struct beanstalk_stage {
 	const struct beanstalk_plan *plan;
 	const char *body;
 	size_t depth;
-	void *client; /* the contender's own */
+	const char **tubes; /* for a reserve, ended by NULL */
+	void *client;	    /* the contender's own */
 	/* Jobs that may yet be put or taken. It bounds the server's memory. */
 	_Atomic int64_t allowance;
 };
@@ -29,6 +32,12 @@ struct beanstalk_way {
 	void (*close)(struct beanstalk_stage *stage);
 };
 
+/* For a contender's `enters`. */
+static inline bool beanstalk_switches_tubes(const struct bench_workload *workload)
+{
+	return ((const struct beanstalk_plan *)workload->detail)->switches_tubes;
+}
+
 /* Every contender's `run`. It checks the count of operations against the server's. */
 void beanstalk_run(struct bench_trial *trial, struct bench_round *round);
 
@@ -39,6 +48,6 @@ bool beanstalk_goes_on(struct bench_thread *thread, size_t count);
 const char *beanstalk_tube(const struct bench_thread *thread, uint64_t operation);
 
 /* Puts the allowance's worth of jobs, for a round that takes them. In raw.c. */
-void beanstalk_stock(const struct beanstalk_stage *stage, size_t payload);
+void beanstalk_stock(const struct beanstalk_stage *stage, const struct bench_settings *settings);
 
 #endif

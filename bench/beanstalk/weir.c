@@ -10,18 +10,31 @@
 
 #define TIMEOUT weir_seconds(30)
 
-static void open_client(struct beanstalk_stage *stage)
+static struct weir_beanstalk *create_client(const struct beanstalk_stage *stage,
+					    const struct weir_beanstalk_config *config)
 {
 	const struct weir_net_config net = {.address = stage->daemon.address};
 	struct weir_beanstalk *client;
 
-	bench_check(weir_beanstalk_create(&client, &net, NULL), "create a client");
-	stage->client = client;
+	bench_check(weir_beanstalk_create(&client, &net, config), "create a client");
+	return client;
+}
+
+static void destroy_client(struct weir_beanstalk *client)
+{
+	bench_check(weir_beanstalk_destroy(client, TIMEOUT), "destroy a client");
+}
+
+static void open_client(struct beanstalk_stage *stage)
+{
+	if (!stage->plan->connects_anew)
+		stage->client = create_client(stage, NULL);
 }
 
 static void close_client(struct beanstalk_stage *stage)
 {
-	bench_check(weir_beanstalk_destroy(stage->client, TIMEOUT), "destroy a client");
+	if (stage->client)
+		destroy_client(stage->client);
 }
 
 static struct weir_beanstalk_command put_of(const struct bench_thread *thread, uint64_t operation)
@@ -34,28 +47,62 @@ static struct weir_beanstalk_command put_of(const struct bench_thread *thread, u
 					       .size = thread->trial->settings.payload};
 }
 
-static void take_one(const struct beanstalk_stage *stage)
-{
-	struct weir_beanstalk_job *job;
+/* One command, from its start to its end. */
+typedef void call_function(struct weir_beanstalk *handle,
+			   const struct weir_beanstalk_command *command,
+			   struct weir_beanstalk_reply *reply);
 
-	bench_check(weir_beanstalk_reserve(stage->client, "bench", weir_seconds(0), TIMEOUT, &job),
-		    "reserve");
-	bench_check(weir_beanstalk_job_delete(job, TIMEOUT), "delete");
-	weir_beanstalk_job_free(job);
+static void call_blocking(struct weir_beanstalk *handle,
+			  const struct weir_beanstalk_command *command,
+			  struct weir_beanstalk_reply *reply)
+{
+	bench_check(weir_beanstalk_call(handle, command, TIMEOUT, reply), "call");
 }
 
-static void call_blocking(struct bench_thread *thread)
+static void call_and_await(struct weir_beanstalk *handle,
+			   const struct weir_beanstalk_command *command,
+			   struct weir_beanstalk_reply *reply)
+{
+	struct weir_future *future;
+
+	bench_check(weir_beanstalk_call_async(handle, command, TIMEOUT, NULL, NULL, &future),
+		    "call");
+	bench_check(weir_beanstalk_take_reply(future, TIMEOUT, reply), "call");
+	weir_future_free(future);
+}
+
+static void work_one_at_a_time(struct bench_thread *thread, struct weir_beanstalk *handle,
+			       call_function *call)
 {
 	const struct beanstalk_stage *stage = thread->trial->state;
+	const struct weir_beanstalk_command reserve = {.verb = WEIR_BEANSTALK_RESERVE,
+						       .tubes = stage->tubes};
 
 	while (beanstalk_goes_on(thread, 1)) {
 		const struct weir_beanstalk_command put = put_of(thread, thread->operations);
+		struct weir_beanstalk *own = handle ? NULL : create_client(stage, NULL);
+		struct weir_beanstalk_reply reply, deleted;
 
-		if (stage->plan->takes_jobs)
-			take_one(stage);
-		else
-			bench_check(weir_beanstalk_call(stage->client, &put, TIMEOUT, NULL), "put");
+		call(own ? own : handle, stage->plan->takes_jobs ? &reserve : &put, &reply);
+		if (reply.job)
+			call(handle,
+			     &(struct weir_beanstalk_command){.verb = WEIR_BEANSTALK_DELETE,
+							      .job = reply.job},
+			     &deleted);
+		weir_beanstalk_reply_clear(&reply);
+		if (own)
+			destroy_client(own);
 	}
+}
+
+static void work_on_held_connection(struct bench_thread *thread)
+{
+	const struct beanstalk_stage *stage = thread->trial->state;
+	struct weir_beanstalk *held;
+
+	bench_check(weir_beanstalk_hold(stage->client, TIMEOUT, &held), "hold");
+	work_one_at_a_time(thread, held, call_blocking);
+	weir_beanstalk_let_go(held);
 }
 
 static void hear_put(void *answers, struct weir_beanstalk_reply *reply)
@@ -86,10 +133,12 @@ static void call_with_callbacks(struct bench_thread *thread)
 
 static void call_plainly(struct bench_thread *thread)
 {
+	const struct beanstalk_stage *stage = thread->trial->state;
+
 	if (thread->trial->settings.size)
 		call_with_callbacks(thread);
 	else
-		call_blocking(thread);
+		work_one_at_a_time(thread, stage->client, call_blocking);
 }
 
 static void take_reply(struct weir_future **future)
@@ -101,7 +150,7 @@ static void take_reply(struct weir_future **future)
 	weir_future_free(*future);
 }
 
-static void call_with_futures(struct bench_thread *thread)
+static void keep_futures_in_flight(struct bench_thread *thread)
 {
 	const struct beanstalk_stage *stage = thread->trial->state;
 	struct weir_future **window = bench_allocate(stage->depth, sizeof(void *));
@@ -118,6 +167,16 @@ static void call_with_futures(struct bench_thread *thread)
 	for (size_t i = 0; i < stage->depth; i++)
 		take_reply(&window[i]);
 	free(window);
+}
+
+static void call_with_futures(struct bench_thread *thread)
+{
+	const struct beanstalk_stage *stage = thread->trial->state;
+
+	if (thread->trial->settings.size)
+		keep_futures_in_flight(thread);
+	else
+		work_one_at_a_time(thread, stage->client, call_and_await);
 }
 
 static void call_in_batches(struct bench_thread *thread)
@@ -158,7 +217,7 @@ static void run_worker(struct bench_thread *thread)
 	const struct beanstalk_stage *stage = thread->trial->state;
 	struct shift shift = {.thread = thread};
 	const struct weir_beanstalk_worker_config config = {
-		.handler = count_job, .context = &shift, .tube = "bench"};
+		.handler = count_job, .context = &shift, .tubes = stage->tubes};
 	struct weir_beanstalk_worker *worker;
 
 	sem_init(&shift.is_over, 0, 0);
@@ -173,14 +232,15 @@ static bool takes(const struct bench_workload *workload)
 	return ((const struct beanstalk_plan *)workload->detail)->takes_jobs;
 }
 
-static bool puts_jobs(const struct bench_workload *workload)
-{
-	return !takes(workload);
-}
-
 static bool is_pipelined(const struct bench_workload *workload)
 {
 	return workload->defaults.size;
+}
+
+static bool keeps_one_in_flight(const struct bench_workload *workload)
+{
+	return !is_pipelined(workload) &&
+	       !((const struct beanstalk_plan *)workload->detail)->connects_anew;
 }
 
 #define CONTENDER(its_name, its_work, its_workloads)                                               \
@@ -195,7 +255,8 @@ static bool is_pipelined(const struct bench_workload *workload)
 static const struct bench_contender contenders[] = {
 	CONTENDER("weir", call_plainly, NULL),
 	CONTENDER("weir-batch", call_in_batches, is_pipelined),
-	CONTENDER("weir-future", call_with_futures, puts_jobs),
+	CONTENDER("weir-future", call_with_futures, NULL),
+	CONTENDER("weir-held", work_on_held_connection, keeps_one_in_flight),
 	CONTENDER("weir-worker", run_worker, takes),
 };
 

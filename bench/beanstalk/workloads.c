@@ -1,11 +1,13 @@
 /* The beanstalkd workloads: each round has a new server on core 1, and its clients on core 0. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "plan.h"
 
-#define LARGEST_JOB 65535
+#define LARGEST_JOB ((size_t)64 << 20)
 #define MOST_BYTES ((int64_t)256 << 20)
+#define NAME_CAPACITY 32
 #define BYTES_PER_JOB 200 /* the server's own, roughly */
 /* No client takes a job in less time, so a round's stock lasts. */
 #define FASTEST_TAKE (12 * WEIR_MICROSECOND)
@@ -37,16 +39,33 @@ static int64_t allowance_of(const struct bench_trial *trial, const struct beanst
 	return plan->takes_jobs && enough < most ? enough : most;
 }
 
+/* One block, for free(). The first tube is the one that has the jobs. */
+static const char **name_tubes(size_t count)
+{
+	const char **tubes = bench_allocate(count + 1, sizeof(char *) + NAME_CAPACITY);
+	char *name = (char *)&tubes[count + 1];
+
+	tubes[0] = "bench";
+	for (size_t i = 1; i < count; i++, name += NAME_CAPACITY) {
+		snprintf(name, NAME_CAPACITY, "empty-%zu", i);
+		tubes[i] = name;
+	}
+	return tubes;
+}
+
 void beanstalk_run(struct bench_trial *trial, struct bench_round *round)
 {
 	const struct beanstalk_way *way = trial->contender->detail;
 	const struct beanstalk_plan *plan = trial->workload->detail;
 	char *body =
 		memset(bench_allocate(trial->settings.payload, 1), 'x', trial->settings.payload);
-	struct beanstalk_stage stage = {.plan = plan,
-					.body = body,
-					.depth = trial->settings.size ? trial->settings.size : 1,
-					.allowance = allowance_of(trial, plan)};
+	struct beanstalk_stage stage = {
+		.daemon = {.max_job_size = LARGEST_JOB},
+		.plan = plan,
+		.tubes = name_tubes(plan->tubes_watched ? plan->tubes_watched : 1),
+		.body = body,
+		.depth = trial->settings.size ? trial->settings.size : 1,
+		.allowance = allowance_of(trial, plan)};
 	int64_t server_cpu;
 
 	trial->state = &stage;
@@ -54,7 +73,7 @@ void beanstalk_run(struct bench_trial *trial, struct bench_round *round)
 	daemon_start(&stage.daemon);
 	bench_pin(0);
 	if (plan->takes_jobs)
-		beanstalk_stock(&stage, trial->settings.payload);
+		beanstalk_stock(&stage, &trial->settings);
 	if (way->open)
 		way->open(&stage);
 	bench_unpin();
@@ -68,13 +87,18 @@ void beanstalk_run(struct bench_trial *trial, struct bench_round *round)
 		way->close(&stage);
 	daemon_stop(&stage.daemon);
 	trial->state = NULL;
+	free(stage.tubes);
 	free(body);
 }
 
 static const char *refuse(const struct bench_settings *settings)
 {
 	if (settings->payload > LARGEST_JOB)
-		return "beanstalkd takes jobs of up to 65,535 bytes";
+		return "a client takes jobs of up to 64 MiB";
+	if ((settings->payload + BYTES_PER_JOB) * settings->threads *
+		    (settings->size ? settings->size : 1) >
+	    MOST_BYTES)
+		return "the jobs in flight would come to more than 256 MiB";
 	if (settings->size > 1024)
 		return "raw would deadlock with more than 1,024 puts in flight";
 	return settings->threads > 256 ? "a client has up to 256 connections for reserves" : NULL;
@@ -82,6 +106,8 @@ static const char *refuse(const struct bench_settings *settings)
 
 static const struct beanstalk_plan putting = {0};
 static const struct beanstalk_plan switching = {.switches_tubes = true};
+static const struct beanstalk_plan connecting = {.connects_anew = true};
+static const struct beanstalk_plan watching = {.takes_jobs = true, .tubes_watched = 1000};
 static const struct beanstalk_plan taking = {.takes_jobs = true};
 
 #define WORKLOAD(its_name, plan, ...)                                                              \
@@ -112,10 +138,15 @@ static const struct bench_workload workloads[] = {
 	WORKLOAD("put-two-tubes", switching,
 		 .summary = "pipelined beanstalkd puts that alternate between two tubes",
 		 .defaults = {.threads = 1, .size = 64, .payload = 64}),
+	WORKLOAD("put-anew", connecting, .summary = "a new beanstalkd client for each put",
+		 .defaults = {.threads = 1, .payload = 64}),
 	WORKLOAD("take-single", taking, .summary = "beanstalkd reserve and delete",
 		 .defaults = {.threads = 1, .payload = 64}),
 	WORKLOAD("take-large", taking, .summary = "beanstalkd reserve and delete of 60 KB",
 		 .defaults = {.threads = 1, .payload = 60000}),
+	WORKLOAD("take-many-tubes", watching,
+		 .summary = "beanstalkd reserve and delete, watching 1,000 tubes",
+		 .defaults = {.threads = 1, .payload = 64}),
 	WORKLOAD("take-threads", taking, .summary = "beanstalkd reserve and delete on many threads",
 		 .defaults = {.threads = 16, .payload = 64}),
 };

@@ -43,8 +43,10 @@ void daemon_revive(struct daemon *daemon)
 {
 	char line[256], *rest = line, *arguments[16] = {0};
 
-	snprintf(line, sizeof(line), "setpriv --pdeathsig KILL beanstalkd -l 127.0.0.1 -p %u%s%s",
-		 daemon->port, daemon->has_binlog ? " -F -b " : "", daemon->folder);
+	snprintf(line, sizeof(line),
+		 "setpriv --pdeathsig KILL beanstalkd -l 127.0.0.1 -p %u -z %zu%s%s", daemon->port,
+		 daemon->max_job_size ? daemon->max_job_size : 65535,
+		 daemon->has_binlog ? " -F -b " : "", daemon->folder);
 	for (size_t i = 0; rest; i++)
 		arguments[i] = strsep(&rest, " ");
 	require(posix_spawnp(&daemon->pid, "setpriv", NULL, NULL, arguments, environ) == 0);

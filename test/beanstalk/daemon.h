@@ -3,12 +3,14 @@
 #define WEIR_TEST_BEANSTALK_DAEMON_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Set the first field, or leave it zero, and start it. It dies with the thread that started it. */
+/* Set the first group, or leave it zero, and start it. It dies with the thread that started it. */
 struct daemon {
 	bool has_binlog;
+	size_t max_job_size; /* the server's own default, 65,535 */
 
 	char address[32];
 	uint16_t port;
