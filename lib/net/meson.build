@@ -15,6 +15,7 @@ net_sources = files(
   'tls_client.c',
   'tls_context.c',
   'tls_server.c',
+  'tls_trust.c',
   'transport.c',
 )
 

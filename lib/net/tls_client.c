@@ -12,6 +12,7 @@
 #include "net/fork_gate.h"
 #include "net/tls.h"
 #include "net/tls_context.h"
+#include "net/tls_trust.h"
 
 /* Resuming skips verification, so a session is offered only to the address that gave it. */
 struct kept_session {
@@ -111,10 +112,9 @@ static int make_context(struct weir_tls_client *client, const struct weir_net_co
 					       config->cert_file, config->key_file};
 	const int error = weir__tls_context_open(&client->context, TLS_client_method(), &source);
 
-	if (!error && client->verifies && !source.context && !source.ca_file &&
-	    SSL_CTX_set_default_verify_paths(client->context) != 1)
-		return weir__fail_openssl(WEIR_ETLS, "cannot load the system's certificates");
-	return error;
+	if (error || !client->verifies || source.context || source.ca_file)
+		return error;
+	return weir__tls_trust_system(client->context);
 }
 
 int weir__tls_client_create(struct weir_tls_client **client, const struct weir_net_config *config)

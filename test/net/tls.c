@@ -1,9 +1,11 @@
 /* TLS: verification, sessions, and records that carry no data. */
 #include <openssl/err.h>
+#include <openssl/pem.h>
 #include <stdio.h>
 #include <weir/transport.h>
 
 #include "fixture.h"
+#include "net/tls_trust.h"
 
 static void tell_server_name(struct peer *peer)
 {
@@ -191,6 +193,51 @@ TEST(a_context_of_the_users_is_used_and_still_verifies)
 	SSL_CTX_free(net.tls_context);
 	claim_and_echo();
 	finish();
+}
+
+static X509_STORE *store_of_a_new_context(void)
+{
+	SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+	X509_STORE *store;
+
+	assert_ok(weir__tls_trust_system(context));
+	store = SSL_CTX_get_cert_store(context);
+	X509_STORE_up_ref(store);
+	SSL_CTX_free(context);
+	return store;
+}
+
+TEST(pools_share_the_systems_authorities_until_those_change)
+{
+	struct certificate bundle = certificate_make(NULL, NULL);
+	char folder[] = P_tmpdir "/weir-XXXXXX";
+	X509_STORE *first, *second;
+	BIO *end_of_bundle = BIO_new_fd(bundle.fd, BIO_NOCLOSE);
+
+	/* NOLINTBEGIN(concurrency-mt-unsafe): there is one thread so far */
+	assert_ok(setenv("SSL_CERT_DIR", mkdtemp(folder), true));
+	assert_ok(setenv("SSL_CERT_FILE", bundle.path, true));
+	/* NOLINTEND(concurrency-mt-unsafe) */
+	first = store_of_a_new_context();
+	second = store_of_a_new_context();
+	ck_assert_ptr_eq(first, second);
+	start_server(SERVER_TLS);
+	net.ca_file = NULL;
+	expect_no_connection(WEIR_ECERTIFICATE, "local issuer");
+	ck_assert(PEM_write_bio_X509(end_of_bundle, authority.x509));
+	for (int i = 0; i < 2; i++) {
+		create_pool();
+		claim_and_echo();
+		destroy_pool();
+	}
+	assert_ok(ftruncate(bundle.fd, 0));
+	expect_no_connection(WEIR_ECERTIFICATE, "local issuer");
+	finish();
+	BIO_free(end_of_bundle);
+	X509_STORE_free(first);
+	X509_STORE_free(second);
+	certificate_free(&bundle);
+	assert_ok(rmdir(folder));
 }
 
 static int leave_plain_text_unread(void *context, struct weir_conn *conn)
