@@ -80,20 +80,24 @@ static int use(struct session *session, const char *name)
 	return 1;
 }
 
-/* Starts at *next and moves that on, so that a list in the same order as before is one pass. */
-static struct watched_tube *find_or_add(struct session *session, const char *name, size_t *next)
+static int compare_tubes(const void *one, const void *other)
+{
+	return strcmp(one, other);
+}
+
+_Static_assert(offsetof(struct watched_tube, name) == 0, "a tube compares as its name");
+
+/* Among the first `count`, which are sorted. *guess is where it was the last time. */
+static struct watched_tube *find(struct session *session, size_t count, const char *name,
+				 size_t *guess)
 {
 	struct watched_tube *tube;
 
-	for (size_t left = session->watched_count; left; left--) {
-		tube = &session->watched[(*next)++ % session->watched_count];
-		if (strcmp(tube->name, name) == 0)
-			return tube;
-	}
-	tube = &session->watched[session->watched_count++];
-	tube->is_certain = false;
-	tube->is_wanted = false;
-	stpcpy(tube->name, name);
+	if (*guess < count && strcmp(session->watched[*guess].name, name) == 0)
+		return &session->watched[*guess];
+	tube = bsearch(name, session->watched, count, sizeof(*tube), compare_tubes);
+	if (tube)
+		*guess = (size_t)(tube - session->watched);
 	return tube;
 }
 
@@ -110,24 +114,57 @@ static bool make_room_to_watch(struct session *session, const char *const *names
 	return watched && weir__session_room(session, most * COMMAND_LINE_CAPACITY);
 }
 
+/* A list may name a new tube twice. */
+static void sort_and_drop_repeats(struct session *session)
+{
+	struct watched_tube *watched = session->watched;
+	size_t last = 0;
+
+	qsort(watched, session->watched_count, sizeof(*watched), compare_tubes);
+	for (size_t i = 1; i < session->watched_count; i++)
+		if (strcmp(watched[i].name, watched[last].name) != 0)
+			memmove(&watched[++last], &watched[i], sizeof(*watched));
+	session->watched_count = last + 1;
+}
+
+/* Marks just these as wanted, and adds those that are new. There is room for them. */
+static void want(struct session *session, const char *const *names)
+{
+	const size_t known = session->watched_count;
+	size_t *guess = &session->first_guess;
+
+	for (size_t i = 0; i < known; i++)
+		session->watched[i].is_wanted = false;
+	for (; *names; names++) {
+		struct watched_tube *tube = find(session, known, *names, guess);
+
+		if (!tube) {
+			tube = &session->watched[session->watched_count++];
+			*tube = (struct watched_tube){0};
+			stpcpy(tube->name, *names);
+		}
+		tube->is_wanted = true;
+		guess = &tube->next_guess;
+	}
+	if (session->watched_count > known)
+		sort_and_drop_repeats(session);
+}
+
 /* The watches go first, as the last tube cannot be ignored. */
 static int watch(struct session *session, const char *const *names)
 {
-	size_t next = 0;
 	int lines = 0;
 
 	if (!make_room_to_watch(session, names))
 		return weir__fail_memory("a list of tubes");
-	for (size_t i = 0; i < session->watched_count; i++)
-		session->watched[i].is_wanted = false;
-	for (; *names; names++) {
-		struct watched_tube *tube = find_or_add(session, *names, &next);
+	want(session, names);
+	for (size_t i = 0; i < session->watched_count; i++) {
+		const struct watched_tube *tube = &session->watched[i];
 
-		if (!tube->is_certain && !tube->is_wanted) {
+		if (tube->is_wanted && !tube->is_certain) {
 			add_line(session, "watch ", tube->name);
 			lines++;
 		}
-		tube->is_wanted = true;
 	}
 	for (size_t i = 0; i < session->watched_count; i++) {
 		struct watched_tube *tube = &session->watched[i];

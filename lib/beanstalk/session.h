@@ -8,17 +8,19 @@
 #include "beanstalk/command.h"
 
 struct watched_tube {
-	bool is_certain; /* no watch or ignore of it has gone unconfirmed */
-	bool is_wanted;	 /* by the latest reserve */
 	char name[WEIR_BEANSTALK_MAX_NAME + 1];
+	bool is_certain;   /* no watch or ignore of it has gone unconfirmed */
+	bool is_wanted;	   /* by the latest reserve */
+	size_t next_guess; /* where the tube lies that followed it in that reserve's list */
 };
 
 struct session {
 	char used[WEIR_BEANSTALK_MAX_NAME + 1];
 	char asked_to_use[WEIR_BEANSTALK_MAX_NAME + 1];
-	struct watched_tube *watched; /* all that the server may be watching */
+	struct watched_tube *watched; /* all that the server may be watching, sorted by name */
 	size_t watched_count;
 	size_t watched_capacity;
+	size_t first_guess; /* the guesses spare a list that repeats its searches */
 
 	char *output;
 	size_t output_size;
