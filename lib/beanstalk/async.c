@@ -218,6 +218,8 @@ static int submit(struct call *call, bool has_handle)
 
 	pthread_mutex_lock(&line->lock);
 	error = await_room(line, call);
+	if (!error)
+		error = weir__client_need_loop(line->handle.client);
 	if (!error) {
 		/* The first reference is now the request's. */
 		if (has_handle)

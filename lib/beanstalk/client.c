@@ -125,7 +125,28 @@ static int make_parts(struct client *client, const struct weir_net_config *net)
 	if (!error)
 		error = make_pools(client, net);
 	client->config.name = NULL;
-	return error ? error : weir__loop_start(&client->loop, "weir-beanstalk");
+	return error;
+}
+
+static bool has_loop(const struct client *client)
+{
+	/* Acquire: pairs with weir__client_need_loop(). */
+	return atomic_load_explicit(&client->has_loop, memory_order_acquire);
+}
+
+int weir__client_need_loop(struct client *client)
+{
+	int error = 0;
+
+	if (likely(has_loop(client)))
+		return 0;
+	pthread_mutex_lock(&client->loop_lock);
+	if (!has_loop(client))
+		error = weir__loop_start(&client->loop, "weir-beanstalk");
+	/* Release: pairs with has_loop(). */
+	atomic_store_explicit(&client->has_loop, !error, memory_order_release);
+	pthread_mutex_unlock(&client->loop_lock);
+	return error;
 }
 
 static void free_client(struct weir_ref *ref)
@@ -136,6 +157,7 @@ static void free_client(struct weir_ref *ref)
 	if (client->uses_threads)
 		weir__threads_release_by(0);
 	pthread_mutex_destroy(&client->lock);
+	pthread_mutex_destroy(&client->loop_lock);
 	free(client);
 }
 
@@ -179,6 +201,7 @@ static int create(struct weir_beanstalk **handle, const struct weir_net_config *
 	client->config = *config;
 	client->forks = weir__fork_count();
 	pthread_mutex_init(&client->lock, NULL);
+	pthread_mutex_init(&client->loop_lock, NULL);
 	weir__ref_init(&client->ref, 1, free_client);
 	error = make_parts(client, net);
 	if (!error) {
@@ -236,11 +259,13 @@ int weir_beanstalk_destroy(struct weir_beanstalk *client, weir_duration timeout)
 	inside = client->client;
 	if (error) {
 		/* Its locks may have been held at the fork, so only the descriptors go. */
-		weir__loop_abandon(&inside->loop);
+		if (has_loop(inside))
+			weir__loop_abandon(&inside->loop);
 		return destroy_pools(inside, deadline);
 	}
 	error = weir__client_shut_down(inside, timeout, deadline);
-	weir__loop_stop(&inside->loop);
+	if (has_loop(inside))
+		weir__loop_stop(&inside->loop);
 	weir__error_scope_enter(&scope);
 	pool_error = destroy_pools(inside, deadline);
 	weir__error_scope_leave(&scope, pool_error);

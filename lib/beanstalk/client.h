@@ -26,7 +26,12 @@ struct client {
 	bool uses_threads;
 	/* Only for a line that has a driver, which a shutdown waits for. */
 	struct weir_pool *pools[WEIR_BEANSTALK_RESERVES + 1];
+
+	/* It starts with the first async command or worker, as blocking calls have no use for it.
+	 */
 	struct weir_loop loop;
+	atomic_bool has_loop;
+	pthread_mutex_t loop_lock; /* for starting it; no other lock is taken under it */
 
 	/* Stored before a shutdown takes each line's lock, and read under that lock. */
 	atomic_bool is_closing;
@@ -48,6 +53,12 @@ int weir__client_check_own(const struct weir_beanstalk *handle, const char *func
 int weir__check_timeout(weir_duration timeout, const char *function);
 int weir__client_check_command(const struct client *client,
 			       const struct weir_beanstalk_command *command);
+
+/*
+ * Starts the loop, unless it runs already. Hold the lock of a line that has just
+ * admitted a command, or the client's own handle: either keeps a destroy away.
+ */
+int weir__client_need_loop(struct client *client);
 
 /* weir_beanstalk_shutdown(), for a handle that has been checked. In shutdown.c. */
 int weir__client_shut_down(struct client *client, weir_duration timeout, int64_t deadline);

@@ -326,6 +326,9 @@ int weir_beanstalk_worker_start_sized(struct weir_beanstalk_worker **worker,
 	error = weir__client_check_command(client->client, &command);
 	if (!error)
 		error = complete_config(&ours, client->client);
+	/* Here, where a failure can be told, and not at the first touch. */
+	if (!error)
+		error = weir__client_need_loop(client->client);
 	return error ? error : create(worker, client->client, &ours, &command);
 }
 

@@ -52,6 +52,21 @@ TEST(an_idle_client_wakes_no_thread)
 	stop();
 }
 
+TEST(the_io_thread_starts_with_the_first_async_command_that_can_start_it)
+{
+	start(NULL);
+	put(NULL, "blocking");
+	settle();
+	ck_assert_uint_eq(count_threads("weir-beanstalk"), 0);
+	form = BY_FUTURE;
+	faults_fail_all(FAULT_THREAD);
+	assert_fails(run(client, PUT(NULL, "never sent"), NULL), -EAGAIN, "weir-beanstalk");
+	faults_stop();
+	ck_assert_uint_eq(put(NULL, "async"), 2);
+	ck_assert_uint_eq(count_threads("weir-beanstalk"), 1);
+	stop();
+}
+
 static atomic_size_t successes, endings;
 
 static void count(void *unused, struct weir_beanstalk_reply *reply)
