@@ -1,5 +1,5 @@
 /*
- * Weir's client, in its default configuration, through each of its interfaces.
+ * Weir's client through each of its interfaces, with its defaults but for `weir-grouped`.
  * `weir` makes blocking calls, or async ones with a callback where puts are pipelined.
  */
 #include <semaphore.h>
@@ -29,6 +29,11 @@ static void open_client(struct beanstalk_stage *stage)
 {
 	if (!stage->plan->connects_anew)
 		stage->client = create_client(stage, NULL);
+}
+
+static void open_grouping_client(struct beanstalk_stage *stage)
+{
+	stage->client = create_client(stage, &(struct weir_beanstalk_config){.group_puts = true});
 }
 
 static void close_client(struct beanstalk_stage *stage)
@@ -243,21 +248,25 @@ static bool keeps_one_in_flight(const struct bench_workload *workload)
 	       !((const struct beanstalk_plan *)workload->detail)->connects_anew;
 }
 
-#define CONTENDER(its_name, its_work, its_workloads)                                               \
+#define CONTENDER(its_name, its_open, its_work, its_workloads)                                     \
 	{                                                                                          \
 		.name = (its_name), .family = "beanstalk", .enters = (its_workloads),              \
 		.run = beanstalk_run, .detail = &(const struct beanstalk_way)                      \
 		{                                                                                  \
-			open_client, (its_work), close_client                                      \
+			(its_open), (its_work), close_client                                       \
 		}                                                                                  \
 	}
 
 static const struct bench_contender contenders[] = {
-	CONTENDER("weir", call_plainly, NULL),
-	CONTENDER("weir-batch", call_in_batches, is_pipelined),
-	CONTENDER("weir-future", call_with_futures, NULL),
-	CONTENDER("weir-held", work_on_held_connection, keeps_one_in_flight),
-	CONTENDER("weir-worker", run_worker, takes),
+	CONTENDER("weir", open_client, call_plainly, NULL),
+	CONTENDER("weir-batch", open_client, call_in_batches, is_pipelined),
+	CONTENDER("weir-future", open_client, call_with_futures, NULL),
+	CONTENDER("weir-held", open_client, work_on_held_connection, keeps_one_in_flight),
+	CONTENDER("weir-worker", open_client, run_worker, takes),
+	CONTENDER("weir-grouped", open_grouping_client, call_with_callbacks,
+		  beanstalk_switches_tubes),
+	CONTENDER("weir-grouped-batch", open_grouping_client, call_in_batches,
+		  beanstalk_switches_tubes),
 };
 
 BENCH_REGISTER(contenders, contenders);

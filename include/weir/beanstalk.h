@@ -64,6 +64,13 @@ struct weir_beanstalk_config {
 	size_t max_pending;	  /**< async commands unfinished on one connection; 1,024 */
 	size_t max_pending_bytes; /**< the bytes in their bodies; 4 MiB */
 	bool fail_when_full;	  /**< at either limit, give -EAGAIN rather than wait */
+
+	/**
+	 * Lets a batched or async put pass puts to other tubes, which saves a round
+	 * trip for each change of tube. Each tube's puts keep their order, and none
+	 * passes any other command. Ids and callbacks follow the order of sending.
+	 */
+	bool group_puts;
 };
 
 /** weir_beanstalk_create() for configs of the given sizes, as bindings need. */

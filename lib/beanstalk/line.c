@@ -34,7 +34,7 @@ int weir__line_create(struct line **line, struct client *client, enum weir_beans
 		.handle = {client, made}, .pool = pool, .lock = PTHREAD_MUTEX_INITIALIZER};
 	weir__ref_init(&made->ref, 1, destroy);
 	weir__strand_init(&made->callbacks, &made->ref);
-	weir__wire_init(&made->wire, client->config.io_timeout.ns, client->config.max_job_size);
+	weir__wire_init(&made->wire, &client->config);
 	weir__pump_init(made);
 	weir__ref_take(&client->ref);
 	pthread_mutex_lock(&client->lock);

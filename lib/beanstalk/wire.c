@@ -21,11 +21,14 @@
 #define OUTPUT_TARGET 32768
 #define LARGEST_COPIED_BODY 8192
 #define INPUT_SIZE 8192
+/* How far down the queue a change of tube looks for more puts to that tube. */
+#define GROUPING_REACH 1024
 
-void weir__wire_init(struct wire *wire, int64_t io_timeout, size_t max_job_size)
+void weir__wire_init(struct wire *wire, const struct weir_beanstalk_config *config)
 {
-	wire->io_timeout = io_timeout;
-	wire->parser.max_job_size = max_job_size;
+	wire->io_timeout = config->io_timeout.ns;
+	wire->groups_puts = config->group_puts;
+	wire->parser.max_job_size = config->max_job_size;
 	STAILQ_INIT(&wire->unsent);
 	STAILQ_INIT(&wire->sent);
 }
@@ -213,6 +216,30 @@ static int send_all_that_fits(struct wire *wire)
 
 /* Receiving. */
 
+/*
+ * Brings forward the puts to the tube in use, past other puts and nothing else.
+ * Only a change of tube does it, for the oldest request, so none waits for ever.
+ */
+static void group_puts(struct wire *wire)
+{
+	struct request_queue group = STAILQ_HEAD_INITIALIZER(group);
+	struct request_queue passed = STAILQ_HEAD_INITIALIZER(passed);
+
+	for (size_t i = 0; i < GROUPING_REACH && !STAILQ_EMPTY(&wire->unsent); i++) {
+		struct request *request = STAILQ_FIRST(&wire->unsent);
+		const char *tube = weir__command_tube(request->command);
+		struct request_queue *place = strcmp(tube, wire->session->used) ? &passed : &group;
+
+		if (request->command->verb != WEIR_BEANSTALK_PUT)
+			break;
+		weir__request_pop(&wire->unsent);
+		STAILQ_INSERT_TAIL(place, request, link);
+	}
+	STAILQ_CONCAT(&group, &passed);
+	STAILQ_CONCAT(&group, &wire->unsent);
+	STAILQ_CONCAT(&wire->unsent, &group);
+}
+
 static int take_choice_answer(struct wire *wire, const struct answer *answer)
 {
 	struct choice *choice = &wire->choice;
@@ -234,6 +261,8 @@ static int take_choice_answer(struct wire *wire, const struct answer *answer)
 		return 0;
 	if (!choice->was_refused)
 		weir__session_confirm(wire->session, answer->word);
+	if (answer->word == WORD_USING && wire->groups_puts)
+		group_puts(wire);
 	*choice = (struct choice){0};
 	return 0;
 }

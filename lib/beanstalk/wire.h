@@ -20,6 +20,7 @@ struct choice {
 
 struct wire {
 	int64_t io_timeout;
+	bool groups_puts;
 	struct request_queue unsent;
 	struct request_queue sent; /* or at least in the output */
 	size_t sent_count;
@@ -44,8 +45,8 @@ struct wire {
 	struct parser parser;
 };
 
-/* For a wire that is all zero. */
-void weir__wire_init(struct wire *wire, int64_t io_timeout, size_t max_job_size);
+/* For a wire that is all zero, and a config that has its defaults. */
+void weir__wire_init(struct wire *wire, const struct weir_beanstalk_config *config);
 
 /* Fails only for lack of memory. */
 int weir__wire_attach(struct wire *wire, struct weir_conn *conn, size_t quota);

@@ -15,7 +15,7 @@ TEST(a_batch_of_100000_does_not_deadlock)
 	assert_ok(weir_beanstalk_batch(client, commands, count, weir_seconds(80), replies));
 	ck_assert_uint_lt(faults_memory_calls_here() - calls, 50);
 	for (size_t i = 0; i < count; i++)
-		assert_ok(replies[i].id != i + 1);
+		assert_that(replies[i].id == i + 1);
 	free(commands);
 	free(replies);
 	stop();
@@ -34,7 +34,7 @@ TEST(a_batch_that_is_large_in_both_directions_does_not_deadlock)
 				    : *COMMAND(PUT, .body = body, .size = sizeof(body));
 	assert_ok(weir_beanstalk_batch(client, commands, length_of(commands), HANG_GUARD, replies));
 	for (size_t i = 1; i < length_of(commands); i += 2) {
-		assert_ok(replies[i].job->size != sizeof(body));
+		assert_that(replies[i].job->size == sizeof(body));
 		weir_beanstalk_reply_clear(&replies[i]);
 	}
 	stop();

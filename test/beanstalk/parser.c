@@ -54,7 +54,7 @@ static void parse_stream(size_t first, size_t step)
 			weir__parser_reset(&parser);
 		at += (size_t)taken;
 	}
-	assert_ok(answers != length_of(expected));
+	assert_that(answers == length_of(expected));
 }
 
 TEST(answers_split_at_every_byte_parse_the_same)

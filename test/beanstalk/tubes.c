@@ -122,3 +122,73 @@ TEST_EACH(after_a_refused_watch_nothing_is_assumed_of_the_list, FORMS)
 	assert_fails(run(client, COMMAND(RESERVE), NULL), WEIR_BEANSTALK_ENOJOB, "");
 	stop();
 }
+
+TEST_EACH(puts_pass_those_to_other_tubes_only_if_the_client_groups_them, 2)
+{
+	const struct weir_beanstalk_command commands[] = {*PUT("a", "1"),
+							  *PUT("b", "2"),
+							  *PUT("a", "3"),
+							  *PUT("b", "4"),
+							  *COMMAND(PEEK_READY, .tube = "a"),
+							  *PUT("b", "5"),
+							  *PUT("a", "6")};
+	static const uint64_t ids[][length_of(commands)] = {{1, 2, 3, 4, 1, 5, 6},
+							    {1, 3, 2, 4, 1, 5, 6}};
+	struct weir_beanstalk_reply replies[length_of(commands)];
+
+	start(CONFIG(.group_puts = variant));
+	assert_ok(weir_beanstalk_batch(client, commands, length_of(commands), HANG_GUARD, replies));
+	for (size_t i = 0; i < length_of(commands); i++) {
+		ck_assert_uint_eq(replies[i].id, ids[variant][i]);
+		weir_beanstalk_reply_clear(&replies[i]);
+	}
+	ck_assert_uint_eq(server_stat("cmd-use"), variant ? 5 : 7);
+	stop();
+}
+
+TEST(grouped_async_puts_reach_their_tubes_in_each_tubes_order)
+{
+	static const char *const names[] = {"default", "a", "b"};
+	static struct weir_future *futures[900];
+	const char *tubes[length_of(futures)];
+	struct random random = random_start(0);
+	char body[24];
+
+	start(CONFIG(.group_puts = true));
+	daemon_freeze(&real);
+	for (size_t i = 0; i < length_of(futures); i++) {
+		tubes[i] = names[random_below(&random, length_of(names))];
+		snprintf(body, sizeof(body), "%zu", i);
+		assert_ok(weir_beanstalk_call_async(client, PUT(tubes[i], body), HANG_GUARD, NULL,
+						    NULL, &futures[i]));
+	}
+	settle();
+	daemon_thaw(&real);
+	for (size_t i = 0; i < length_of(futures); i++) {
+		assert_ok(weir_future_wait(futures[i], HANG_GUARD));
+		weir_future_free(futures[i]);
+	}
+	ck_assert_uint_le(server_stat("cmd-use"), length_of(names));
+	for (size_t i = 0; i < length_of(futures); i++) {
+		snprintf(body, sizeof(body), "%zu", i);
+		take(tubes[i], body);
+	}
+	stop();
+}
+
+TEST(no_grouped_put_goes_out_behind_a_refused_use)
+{
+	const struct weir_beanstalk_command commands[] = {*PUT("a", "1"), *PUT("b", "2"),
+							  *PUT("a", "3")};
+	struct weir_beanstalk_reply replies[length_of(commands)];
+
+	start_script(SCRIPT({"use a\r\n", "OUT_OF_MEMORY\r\n"}, {"use b\r\n", "USING b\r\n"},
+			    {"put 0 0 60 1\r\n2\r\nuse a\r\n", "INSERTED 1\r\nUSING a\r\n"},
+			    {"put 0 0 60 1\r\n3\r\n", "INSERTED 2\r\n"}),
+		     CONFIG(.group_puts = true));
+	assert_fails(
+		weir_beanstalk_batch(client, commands, length_of(commands), HANG_GUARD, replies),
+		WEIR_BEANSTALK_ESERVER, "use");
+	ck_assert_uint_eq(replies[2].id, 2);
+	stop();
+}
