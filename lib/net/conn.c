@@ -1,4 +1,4 @@
-/* A connection's life and state, and its I/O that does not wait. */
+/* A connection's life and state, and single attempts at I/O. timed.c repeats those. */
 #include "net/conn.h"
 
 #include <errno.h>
@@ -33,15 +33,16 @@ static void set_unfinished(struct weir_conn *conn, bool unfinished)
 int weir__conn_wrap(struct weir_conn **conn, int fd, const char *address)
 {
 	const size_t address_size = strlen(address) + 1;
-	struct weir_conn *made = calloc(1, sizeof(*made) + address_size);
+	const size_t size = offsetof(struct weir_conn, address) + address_size;
+	struct weir_conn *made =
+		aligned_alloc(WEIR_CACHE_LINE, (size / WEIR_CACHE_LINE + 1) * WEIR_CACHE_LINE);
 
 	*conn = made;
 	if (!made) {
 		close(fd);
 		return weir__fail_memory("a connection");
 	}
-	made->fd = fd;
-	made->forks = weir__fork_count();
+	*made = (struct weir_conn){.fd = fd, .forks = weir__fork_count()};
 	weir__conn_limit(made, WEIR_NEVER);
 	made->socket.layer = weir__socket_layer(&made->fd);
 	made->top = &made->socket;
@@ -236,33 +237,35 @@ static ssize_t take_input(struct weir_conn *conn, void *data, size_t capacity)
 }
 
 /* Reads from the layers. A failure is described in scope->caught alone. */
-static ssize_t read_layers(struct weir_conn *conn, void *data, size_t capacity,
+static ssize_t read_layers(struct weir_conn *conn, void *data, size_t capacity, bool may_block,
 			   struct weir_error_scope *scope)
 {
 	ssize_t size;
 
 	weir__error_scope_enter(scope);
-	size = weir_transport_read(conn->top, data, capacity);
+	if (may_block && !weir__conn_has_layers(conn) && weir__blocking_enter(&conn->blocking)) {
+		size = weir__socket_read(conn->fd, data, capacity, 0);
+		weir__blocking_leave(&conn->blocking, conn->fd);
+	} else {
+		size = weir_transport_read(conn->top, data, capacity);
+	}
 	weir__error_scope_leave(scope, failure_in(size));
 	conn->starved = size <= 0;
 	return size;
 }
 
-ssize_t weir_conn_try_recv(struct weir_conn *conn, void *data, size_t capacity)
+ssize_t weir__conn_recv(struct weir_conn *conn, void *data, size_t capacity, bool may_block)
 {
 	struct weir_error_scope scope;
-	ssize_t size;
+	ssize_t size = weir__conn_begin_io(conn, WEIR_RECEIVING);
 
-	if (!conn)
-		return weir__fail_null(__func__, "conn");
-	size = weir__conn_begin_io(conn, WEIR_RECEIVING);
 	if (size)
 		return size;
 	if (!data || !capacity)
 		return weir__conn_fail(conn, WEIR_RECEIVING, -EINVAL, "the buffer has no room");
 	if (conn->input.bytes)
 		return take_input(conn, data, capacity);
-	size = read_layers(conn, data, capacity, &scope);
+	size = read_layers(conn, data, capacity, may_block, &scope);
 	if (failure_in(size))
 		return weir__conn_fail(conn, WEIR_RECEIVING, (int)size, scope.caught.message);
 	if (size == 0) {
@@ -273,6 +276,12 @@ ssize_t weir_conn_try_recv(struct weir_conn *conn, void *data, size_t capacity)
 		return code == WEIR_ECLOSED ? 0 : code;
 	}
 	return size;
+}
+
+ssize_t weir_conn_try_recv(struct weir_conn *conn, void *data, size_t capacity)
+{
+	return conn ? weir__conn_recv(conn, data, capacity, false)
+		    : weir__fail_null(__func__, "conn");
 }
 
 bool weir_conn_has_input(struct weir_conn *conn)
@@ -289,14 +298,15 @@ static WEIR_NOINLINE bool finds_stray_input(struct weir_conn *conn)
 	struct weir_error_scope scope;
 	char byte;
 
-	return read_layers(conn, &byte, 1, &scope) != WEIR_WANT_READ ||
+	return read_layers(conn, &byte, 1, false, &scope) != WEIR_WANT_READ ||
 	       weir__transport_has_input(conn->top);
 }
 
 static bool holds_stray_input(struct weir_conn *conn)
 {
 	return conn->input.bytes ||
-	       (weir__transport_has_input(conn->top) && finds_stray_input(conn));
+	       (weir__conn_has_layers(conn) && weir__transport_has_input(conn->top) &&
+		finds_stray_input(conn));
 }
 
 int weir__conn_settle(struct weir_conn *conn)
@@ -342,6 +352,9 @@ int weir_conn_fd(struct weir_conn *conn)
 	if (!conn)
 		return weir__fail_null(__func__, "conn");
 	set_unfinished(conn, true);
+	/* A child shares the mode with its parent. */
+	if (!weir__is_inherited(conn->forks))
+		weir__blocking_give_up(&conn->blocking, conn->fd);
 	return conn->fd;
 }
 

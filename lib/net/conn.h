@@ -17,6 +17,7 @@
 #include <stdatomic.h>
 
 #include "base/park.h"
+#include "net/blocking.h"
 #include "net/transport.h"
 
 /* Bytes that were read ahead. `bytes` is NULL unless some are unread. */
@@ -26,9 +27,12 @@ struct weir_input {
 	size_t end;
 };
 
-/* The atomics are flags that publish no other data, and are all relaxed. */
+/*
+ * Its own atomics are flags that publish no other data, and are relaxed. A claim
+ * and a release touch only the first cache line, which reaches to input.bytes.
+ */
 struct weir_conn {
-	int fd;
+	_Alignas(WEIR_CACHE_LINE) int fd;
 	unsigned forks;		 /* the fork count when it was made */
 	atomic_int interruption; /* the code that all I/O now fails with, or zero */
 	atomic_bool failed;
@@ -39,11 +43,12 @@ struct weir_conn {
 	bool half_sent;	    /* the sender's: a layer may hold part of a frame */
 	bool must_redial;   /* its handshake failed in a way that the next one will not */
 	uint8_t lone_waits; /* the receiver's */
+	struct weir_blocking blocking;
 	struct weir_spin spin;
 	int64_t deadline;
 	int64_t latest_deadline; /* what connect_timeout leaves to the callback that is running */
-	struct weir_input input;
 	struct weir_transport *top;
+	struct weir_input input;
 	struct weir_transport socket;
 	bool (*on_io_error)(void *context, struct weir_conn *conn, int error);
 	void *context;
@@ -64,7 +69,7 @@ WEIR_PRIVATE void weir__conn_interrupt(struct weir_conn *conn, int code);
  */
 WEIR_PRIVATE int weir__conn_wait(const struct weir_conn *conn, ssize_t want, int64_t deadline);
 
-/* The socket, without counting as I/O. */
+/* The socket, to poll, without counting as I/O. It may be in blocking mode. */
 static inline int weir__conn_socket(const struct weir_conn *conn)
 {
 	return conn->fd;
@@ -108,6 +113,9 @@ int weir__conn_fail(struct weir_conn *conn, enum weir_direction direction, int c
 
 /* Counts as I/O, and fails if the connection is inherited, interrupted or past its deadline. */
 int weir__conn_begin_io(struct weir_conn *conn, enum weir_direction direction);
+
+/* weir_conn_try_recv(), which with `may_block` may sleep for up to WEIR_LONGEST_BLOCK. */
+ssize_t weir__conn_recv(struct weir_conn *conn, void *data, size_t capacity, bool may_block);
 
 /* Drops `size` bytes of conn->input. */
 void weir__conn_consume(struct weir_conn *conn, size_t size);

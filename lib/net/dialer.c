@@ -161,6 +161,9 @@ int weir__dialer_greet(const struct weir_dialer *dialer, const struct weir_addre
 		error = converse(dialer, conn, dialer->config.on_connect, "on_connect");
 	if (error)
 		return error;
+	/* on_socket has seen the descriptor, and may rely on its mode. */
+	if (!weir__conn_has_layers(conn) && !dialer->config.on_socket)
+		weir__blocking_allow(&conn->blocking, conn->fd);
 	weir_conn_done(conn);
 	error = weir__conn_settle(conn);
 	if (error == WEIR_EUNFINISHED)

@@ -1,6 +1,7 @@
 net_sources = files(
   'address.c',
   'allocator.c',
+  'blocking.c',
   'conn.c',
   'dialer.c',
   'fork_gate.c',

@@ -1,4 +1,4 @@
-/* Opens, tunes, polls, reads and writes sockets. Nothing here blocks but weir__poll(). */
+/* Opens, tunes, polls, reads and writes sockets. */
 #include "net/socket.h"
 
 #include <errno.h>
@@ -90,16 +90,21 @@ int weir_socket_check(int fd)
 	return events != 0;
 }
 
-/* MSG_DONTWAIT keeps timeouts working even if a holder has made the socket blocking. */
+ssize_t weir__socket_read(int fd, void *data, size_t capacity, int flags)
+{
+	const ssize_t size = recv(fd, data, capacity, flags);
+
+	if (size >= 0)
+		return size;
+	return errno == EAGAIN || errno == EINTR ? WEIR_WANT_READ : weir__fail_errno(errno, NULL);
+}
+
+/* The layer passes MSG_DONTWAIT, as blocking.c or a holder may have made the socket blocking. */
 
 static ssize_t read_socket(void *context, struct weir_transport *below, void *data, size_t capacity)
 {
-	const ssize_t size = recv(*(const int *)context, data, capacity, MSG_DONTWAIT);
-
 	(void)below;
-	if (size >= 0)
-		return size;
-	return errno == EAGAIN ? WEIR_WANT_READ : weir__fail_errno(errno, NULL);
+	return weir__socket_read(*(const int *)context, data, capacity, MSG_DONTWAIT);
 }
 
 static ssize_t send_parts(int fd, const struct iovec *parts, size_t count, int flags)

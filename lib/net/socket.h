@@ -61,6 +61,9 @@ WEIR_INLINE int weir__socket_events(int fd)
 	return result < 0 ? POLLERR : polled.revents;
 }
 
+/* recv() with a layer's results. A signal, or SO_RCVTIMEO, gives WEIR_WANT_READ. */
+ssize_t weir__socket_read(int fd, void *data, size_t capacity, int flags);
+
 /* The bottom layer of every connection, on a descriptor that stays at `fd` and the caller's. */
 struct weir_layer weir__socket_layer(int *fd);
 

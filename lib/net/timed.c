@@ -1,5 +1,6 @@
 /* A connection's I/O that waits. Each call has one deadline, however its bytes trickle. */
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +14,7 @@
 /* A receive of less than SMALL_READ reads ahead, to save the next one its system call. */
 #define SMALL_READ 4096
 #define READ_AHEAD 16384
-#define PARTS_AT_ONCE 256
+#define PARTS_AT_ONCE IOV_MAX
 /* About as long as a sleep and a wake-up take, which a server on this host often beats. */
 #define SPIN_POLLS 128
 /* A thread that never slept would keep others off its processor for whole time slices. */
@@ -23,13 +24,22 @@ struct call {
 	struct weir_conn *conn;
 	enum weir_direction direction;
 	weir_duration timeout;
+	bool has_deadline;
 	int64_t deadline;
 };
 
 static struct call begin(struct weir_conn *conn, enum weir_direction direction,
 			 weir_duration timeout)
 {
-	return (struct call){conn, direction, timeout, weir__deadline(timeout)};
+	return (struct call){.conn = conn, .direction = direction, .timeout = timeout};
+}
+
+/* Ahead of a call's first system call. One that buffered input serves never reads the clock. */
+static void start_clock(struct call *call)
+{
+	if (!call->has_deadline)
+		call->deadline = weir__deadline(call->timeout);
+	call->has_deadline = true;
 }
 
 static int fail(const struct call *call, int code, const char *reason)
@@ -85,8 +95,9 @@ static int await(const struct call *call, ssize_t want)
 }
 
 /* Sends all of the parts, and uses them up in doing so. */
-static int send_window(const struct call *call, struct iovec *parts, size_t count)
+static int send_window(struct call *call, struct iovec *parts, size_t count)
 {
+	start_clock(call);
 	do {
 		const ssize_t sent = weir_conn_try_sendv(call->conn, parts, count);
 		const int error = weir__is_want(sent) ? await(call, sent) : 0;
@@ -104,7 +115,7 @@ static int send_window(const struct call *call, struct iovec *parts, size_t coun
 
 int weir_conn_send_all(struct weir_conn *conn, const void *data, size_t size, weir_duration timeout)
 {
-	const struct call call = begin(conn, WEIR_SENDING, timeout);
+	struct call call = begin(conn, WEIR_SENDING, timeout);
 	struct iovec part = weir__part(data, size);
 
 	return conn ? send_window(&call, &part, 1) : weir__fail_null(__func__, "conn");
@@ -113,7 +124,7 @@ int weir_conn_send_all(struct weir_conn *conn, const void *data, size_t size, we
 int weir_conn_sendv_all(struct weir_conn *conn, const struct iovec *parts, size_t count,
 			weir_duration timeout)
 {
-	const struct call call = begin(conn, WEIR_SENDING, timeout);
+	struct call call = begin(conn, WEIR_SENDING, timeout);
 	struct iovec window[PARTS_AT_ONCE];
 	int error = 0;
 
@@ -130,22 +141,41 @@ int weir_conn_sendv_all(struct weir_conn *conn, const struct iovec *parts, size_
 	return error;
 }
 
-static ssize_t receive(const struct call *call, void *data, size_t capacity)
+/* A receiver that is not going to spin, and has the time, may as well sleep inside recv(). */
+static ssize_t receive_at_first(const struct call *call, void *data, size_t capacity)
 {
-	for (;;) {
-		const ssize_t size = weir_conn_try_recv(call->conn, data, capacity);
-		int error;
+	const int64_t deadline = weir__earlier(call->deadline, call->conn->deadline);
+	ssize_t size;
 
-		if (!weir__is_want(size))
-			return size;
-		error = await(call, size);
+	if (!atomic_load_explicit(&waiting_receivers, memory_order_relaxed) ||
+	    deadline - weir__clock_now() < WEIR_LONGEST_BLOCK)
+		return weir__conn_recv(call->conn, data, capacity, false);
+	atomic_fetch_add_explicit(&waiting_receivers, 1, memory_order_relaxed);
+	size = weir__conn_recv(call->conn, data, capacity, true);
+	atomic_fetch_sub_explicit(&waiting_receivers, 1, memory_order_relaxed);
+	return size;
+}
+
+static ssize_t receive(struct call *call, void *data, size_t capacity)
+{
+	ssize_t size;
+
+	if (call->conn->input.bytes)
+		return weir__conn_recv(call->conn, data, capacity, false);
+	start_clock(call);
+	size = receive_at_first(call, data, capacity);
+	while (weir__is_want(size)) {
+		const int error = await(call, size);
+
 		if (error)
 			return error;
+		size = weir__conn_recv(call->conn, data, capacity, false);
 	}
+	return size;
 }
 
 /* Sees that conn->input holds something, and returns how much; 0 at the end of the stream. */
-static ssize_t read_ahead(const struct call *call)
+static ssize_t read_ahead(struct call *call)
 {
 	struct weir_input *input = &call->conn->input;
 	char *bytes;
@@ -167,7 +197,7 @@ static ssize_t read_ahead(const struct call *call)
 	return size;
 }
 
-static ssize_t receive_some(const struct call *call, void *data, size_t capacity)
+static ssize_t receive_some(struct call *call, void *data, size_t capacity)
 {
 	if (data && capacity && capacity < SMALL_READ && !call->conn->input.bytes) {
 		const ssize_t held = read_ahead(call);
@@ -200,14 +230,14 @@ static int give_up(const struct call *call, ssize_t result, const char *data, si
 
 ssize_t weir_conn_recv(struct weir_conn *conn, void *data, size_t capacity, weir_duration timeout)
 {
-	const struct call call = begin(conn, WEIR_RECEIVING, timeout);
+	struct call call = begin(conn, WEIR_RECEIVING, timeout);
 
 	return conn ? receive_some(&call, data, capacity) : weir__fail_null(__func__, "conn");
 }
 
 int weir_conn_recv_exact(struct weir_conn *conn, void *data, size_t size, weir_duration timeout)
 {
-	const struct call call = begin(conn, WEIR_RECEIVING, timeout);
+	struct call call = begin(conn, WEIR_RECEIVING, timeout);
 
 	if (!conn)
 		return weir__fail_null(__func__, "conn");
@@ -232,7 +262,7 @@ static int fail_long_line(const struct call *call, size_t capacity)
 }
 
 /* Until the LF comes, a CR may stand in the place of the terminator. */
-static ssize_t receive_line(const struct call *call, char *line, size_t capacity)
+static ssize_t receive_line(struct call *call, char *line, size_t capacity)
 {
 	const struct weir_input *input = &call->conn->input;
 	const char *end = NULL;
@@ -260,7 +290,7 @@ static ssize_t receive_line(const struct call *call, char *line, size_t capacity
 ssize_t weir_conn_recv_line(struct weir_conn *conn, char *line, size_t capacity,
 			    weir_duration timeout)
 {
-	const struct call call = begin(conn, WEIR_RECEIVING, timeout);
+	struct call call = begin(conn, WEIR_RECEIVING, timeout);
 	ssize_t length;
 
 	if (!conn)

@@ -12,7 +12,7 @@ static atomic_size_t runs, batches;
 static void count_run(struct weir_task *task)
 {
 	(void)task;
-	assert_ok(!weir__loop_is_current(&loop));
+	assert_that(weir__loop_is_current(&loop));
 	runs++;
 }
 

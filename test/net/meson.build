@@ -13,6 +13,7 @@ net_test_support = declare_dependency(link_with: net_support_library,
 
 groups = [
   'address',
+  'blocking',
   'connect',
   'features',
   'health',
@@ -28,3 +29,8 @@ test_parts += {'net': {
   'helpers': files('fixture.c'),
   'build': {'dependencies': net_test_support},
 }}
+
+if is_variable('weir_bench') and is_variable('weir_beanstalk') and not is_sanitized
+  test('net/bench', python, args: files('test_bench.py'), env: {'BENCH': weir_bench.full_path()},
+       depends: weir_bench, suite: ['net', 'once'], kwargs: test_defaults)
+endif

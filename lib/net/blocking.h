@@ -1,0 +1,31 @@
+/*
+ * A receive that sleeps inside recv() saves two system calls and a precise timer.
+ * So a plain socket is kept in blocking mode, with a short timeout of the kernel's,
+ * until a user asks for it; every other call on it passes MSG_DONTWAIT.
+ */
+#ifndef WEIR_NET_BLOCKING_H
+#define WEIR_NET_BLOCKING_H
+
+#include <stdatomic.h>
+
+#include "base/internal.h"
+
+/* No recv() sleeps for longer, with the kernel's rounding. */
+#define WEIR_LONGEST_BLOCK (200 * WEIR_MILLISECOND)
+
+/* One socket's mode. It starts as zero, for a socket that is non-blocking. */
+struct weir_blocking {
+	_Atomic uint8_t state;
+};
+
+/* Makes the socket blocking, unless it was given up. No other thread may have it yet. */
+void weir__blocking_allow(struct weir_blocking *blocking, int fd);
+
+/* Makes it non-blocking for good, as users expect. It may run beside the receiver. */
+void weir__blocking_give_up(struct weir_blocking *blocking, int fd);
+
+/* The receiver's. If `enter` is true, one recv() may go without MSG_DONTWAIT; then `leave`. */
+bool weir__blocking_enter(struct weir_blocking *blocking);
+void weir__blocking_leave(struct weir_blocking *blocking, int fd);
+
+#endif
