@@ -45,6 +45,13 @@ static void put(struct page *page, const char *text)
 	put_bytes(page, text, strlen(text));
 }
 
+/* The last is NULL. */
+static void put_all(struct page *page, const char *const *texts)
+{
+	while (*texts)
+		put(page, *texts++);
+}
+
 /* What stands for the character that starts the text, or NULL if it stands for itself. */
 static const char *find_escape(char first, size_t length)
 {
@@ -87,9 +94,7 @@ static void print_series(const struct weir_series *series, const char *suffix,
 	if (series->source->number > 1)
 		print(page, ",duplicate=\"%zu\"", series->source->number);
 	for (; labels && *labels; labels += 2) {
-		put(page, ",");
-		put(page, labels[0]);
-		put(page, "=\"");
+		put_all(page, (const char *[]){",", labels[0], "=\"", NULL});
 		put_escaped(page, labels[1]);
 		put(page, "\"");
 	}
@@ -139,8 +144,8 @@ static void print_family(struct page *page, const struct weir_metric *metric,
 		[WEIR_METRIC_SUMMARY] = "summary",
 	};
 
-	print(page, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
-	      types[metric->type]);
+	put_all(page, (const char *[]){"# HELP ", metric->name, " ", metric->help, "\n# TYPE ",
+				       metric->name, " ", types[metric->type], "\n", NULL});
 	for (size_t i = 0; i < count; i++) {
 		const struct weir_series series = {page, metric, &sources[i]};
 		const char *stats = sources[i].stats;
