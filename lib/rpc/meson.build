@@ -18,6 +18,7 @@ rpc_sources = files(
   'runners.c',
   'sending.c',
   'server.c',
+  'shelf.c',
   'stock.c',
   'token.c',
   'unpack.c',

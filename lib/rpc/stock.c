@@ -1,30 +1,27 @@
-/* The two pools, which exist while any client or server does. */
+/* The two shelves, which exist while any client or server does. */
 #include "rpc/stock.h"
 
 #include <pthread.h>
 
-#include "base/block.h"
-#include "base/error.h"
 #include "base/fork.h"
 
-#define KEPT 32
 #define MOST_BUFFERS 4096
 #define MOST_RECORDS 16384
-#define DESTROY_TIMEOUT weir_seconds(10)
+#define POOLED_BUFFER (sizeof(struct weir_buffer) + WEIR_BUFFER_SIZE)
 
 struct record {
-	struct weir_lease lease;
+	struct weir_block block;
 	_Alignas(max_align_t) char bytes[WEIR_RECORD_SIZE];
 };
 
-struct pools {
-	struct weir_pool *buffers, *records;
+struct shelves {
+	struct weir_shelf *buffers, *records;
 };
 
 static struct stock {
 	pthread_mutex_t lock;
 	size_t users;
-	struct pools pools;
+	struct shelves shelves;
 } stock = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* The parent's pools stay allocated, for the results that the child has inherited. */
@@ -35,40 +32,18 @@ static void forget_stock(void)
 
 WEIR_ON_FORK(forget_stock)
 
-static int create_pool(struct weir_pool **pool, const char *name, size_t object_size, size_t most)
-{
-	const struct weir_pool_config config = {
-		.name = name, .object_size = object_size, .size = KEPT, .burst = most - KEPT};
-
-	return weir_pool_create(pool, &config);
-}
-
-/* It waits for the pool's threads, but never for a result or request that the user has kept. */
-static void destroy_pool(struct weir_pool *pool)
-{
-	struct weir_error_scope scope;
-	struct weir_pool_stats stats;
-
-	if (!pool)
-		return;
-	weir__error_scope_enter(&scope);
-	weir_pool_get_stats(pool, &stats);
-	weir_pool_destroy(pool, stats.claimed ? weir_ns(0) : DESTROY_TIMEOUT);
-	weir__error_scope_leave(&scope, 0);
-}
-
 int weir__stock_acquire(void)
 {
-	struct pools *pools = &stock.pools;
+	struct shelves *shelves = &stock.shelves;
 	int error = 0;
 
 	pthread_mutex_lock(&stock.lock);
-	if (!pools->buffers)
-		error = create_pool(&pools->buffers, "rpc-buffers",
-				    sizeof(struct weir_buffer) + WEIR_BUFFER_SIZE, MOST_BUFFERS);
-	if (!error && !pools->records)
-		error = create_pool(&pools->records, "rpc-records", sizeof(struct record),
-				    MOST_RECORDS);
+	if (!shelves->buffers)
+		error = weir__shelf_open(&shelves->buffers, "rpc-buffers", POOLED_BUFFER,
+					 MOST_BUFFERS);
+	if (!error && !shelves->records)
+		error = weir__shelf_open(&shelves->records, "rpc-records", sizeof(struct record),
+					 MOST_RECORDS);
 	stock.users++;
 	pthread_mutex_unlock(&stock.lock);
 	if (error)
@@ -78,44 +53,30 @@ int weir__stock_acquire(void)
 
 void weir__stock_release(void)
 {
-	struct pools pools = {0};
+	struct shelves shelves = {0};
 
 	pthread_mutex_lock(&stock.lock);
 	if (--stock.users == 0) {
-		pools = stock.pools;
-		stock.pools = (struct pools){0};
+		shelves = stock.shelves;
+		stock.shelves = (struct shelves){0};
 	}
 	pthread_mutex_unlock(&stock.lock);
-	destroy_pool(pools.buffers);
-	destroy_pool(pools.records);
-}
-
-/* Both kinds of block start with their lease. */
-static void *take_block(struct weir_pool *pool, size_t size)
-{
-	struct weir_lease lease;
-	struct weir_lease *block = block_take(pool, size, &lease);
-
-	if (block)
-		*block = lease;
-	return block;
-}
-
-static void free_block(struct weir_lease *block)
-{
-	block_free(block, block);
+	weir__shelf_close(shelves.buffers);
+	weir__shelf_close(shelves.records);
+	weir__shelf_free(shelves.buffers);
+	weir__shelf_free(shelves.records);
 }
 
 void *weir__record_take(void)
 {
-	struct record *record = take_block(stock.pools.records, sizeof(*record));
+	struct record *record = weir__block_take(stock.shelves.records, sizeof(*record));
 
 	return record ? record->bytes : NULL;
 }
 
 void weir__record_free(void *record)
 {
-	free_block(&container_of(record, struct record, bytes)->lease);
+	weir__block_free(&container_of(record, struct record, bytes)->block);
 }
 
 static struct weir_buffer *prepare_buffer(struct weir_buffer *buffer, size_t capacity)
@@ -131,21 +92,21 @@ static struct weir_buffer *prepare_buffer(struct weir_buffer *buffer, size_t cap
 
 struct weir_buffer *weir__buffer_allocate(size_t capacity)
 {
-	return prepare_buffer(take_block(NULL, sizeof(struct weir_buffer) + capacity), capacity);
+	return prepare_buffer(weir__block_take(NULL, sizeof(struct weir_buffer) + capacity),
+			      capacity);
 }
 
 struct weir_buffer *weir__buffer_take(size_t capacity)
 {
 	if (capacity > WEIR_BUFFER_SIZE)
 		return weir__buffer_allocate(capacity);
-	return prepare_buffer(
-		take_block(stock.pools.buffers, sizeof(struct weir_buffer) + WEIR_BUFFER_SIZE),
-		WEIR_BUFFER_SIZE);
+	return prepare_buffer(weir__block_take(stock.shelves.buffers, POOLED_BUFFER),
+			      WEIR_BUFFER_SIZE);
 }
 
 void weir__buffer_drop(struct weir_buffer *buffer)
 {
 	/* Pairs with the other drops, so that every holder has finished reading. */
 	if (buffer && atomic_fetch_sub_explicit(&buffer->holders, 1, memory_order_acq_rel) == 1)
-		free_block(&buffer->lease);
+		weir__block_free(&buffer->block);
 }

@@ -8,9 +8,8 @@
 
 #include <stdatomic.h>
 #include <weir/pack.h>
-#include <weir/pool.h>
 
-#include "base/internal.h"
+#include "rpc/shelf.h"
 
 #define WEIR_BUFFER_SIZE 4096
 #define WEIR_RECORD_SIZE 480
@@ -25,7 +24,7 @@ void weir__record_free(void *record);
 
 /* Bytes `start` to `end` are in use. Those fields and `next` are the first holder's. */
 struct weir_buffer {
-	struct weir_lease lease; /* empty if it came from malloc */
+	struct weir_block block;
 	atomic_size_t holders;
 	struct weir_buffer *next;
 	size_t start, end, capacity;

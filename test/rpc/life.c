@@ -69,6 +69,7 @@ TEST_EACH(a_deferred_reply_that_is_never_made_does_not_hang_shutdown, 2)
 	int fd;
 
 	server_start((struct weir_rpc_server_config){0});
+	settle(); /* so that the request is in pooled memory */
 	fd = raw_connect();
 	raw_send(fd, packed("[iis[]]", 0, 1, "defer"));
 	wait_until(service.deferred_count == 1);
@@ -80,8 +81,46 @@ TEST_EACH(a_deferred_reply_that_is_never_made_does_not_hang_shutdown, 2)
 		raw_assert_closed(fd);
 	}
 	ck_assert_uint_eq(service.contexts_freed, 1);
-	ck_assert_uint_eq(count_threads("weir-rpc"), 0);
+	wait_until(count_threads("weir-") == 0);
 	assert_fails(weir_rpc_reply(await_deferred(0), NO_PARAMS), WEIR_ECLOSED, "");
+}
+
+TEST(a_result_or_a_future_that_is_kept_stays_whole_and_keeps_no_thread_alive)
+{
+	struct weir_rpc_result result;
+	struct weir_future *future;
+
+	start(WEIR_RPC_MULTIPLEXED);
+	assert_echoes(client, "echo", 0);
+	settle(); /* so that the pools have filled */
+	assert_ok(weir_rpc_call(client, "echo", packed("[i]", 1), HANG_GUARD, &result));
+	future = start_call(client, "echo", 2);
+	client_stop(client);
+	server_stop();
+	wait_until(count_threads("weir-") == 0);
+	assert_same_bytes(result.value, packed("i", 1));
+	weir_rpc_result_free(&result);
+	finish_call(future, 2);
+}
+
+static void free_results(void *results)
+{
+	for (size_t i = 0; i < 20; i++)
+		weir_rpc_result_free((struct weir_rpc_result *)results + i);
+}
+
+TEST_EACH(results_may_be_freed_while_the_last_server_is_being_destroyed, 10)
+{
+	struct weir_rpc_result results[20];
+	struct thread *holder;
+
+	start(WEIR_RPC_MULTIPLEXED);
+	for (size_t i = 0; i < length_of(results); i++)
+		assert_ok(weir_rpc_call(client, "echo", packed("[n]"), HANG_GUARD, &results[i]));
+	client_stop(client);
+	holder = thread_start(free_results, results);
+	server_stop();
+	thread_join(holder);
 }
 
 static void lose_a_call(void *unused)
