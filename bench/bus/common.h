@@ -12,7 +12,8 @@ struct bus_plan {
 	bool is_routed;	 /* subscribers have a tag each, and messages go to them in turn */
 	size_t audience; /* with is_routed, only this many ever get a message; all */
 	bool has_eight_tags;
-	bool is_from_idle; /* one message at a time, with a pause before each */
+	bool is_from_idle;   /* one message at a time, with a pause before each */
+	bool is_short_lived; /* each message has a bus to itself */
 };
 
 struct bus_tag {

@@ -1,4 +1,5 @@
 /* The bus workloads. A round lasts until everything published has been received. */
+#include <sched.h>
 #include <stdlib.h>
 
 #include "bus/common.h"
@@ -30,7 +31,8 @@ void bus_set_up(struct bench_trial *trial)
 		rig->writers[i].frame =
 			bench_allocate(1, sizeof(struct bus_tag) + settings->payload);
 	trial->state = rig;
-	contender->open(rig);
+	if (!plan->is_short_lived)
+		contender->open(rig);
 }
 
 void bus_tear_down(struct bench_trial *trial)
@@ -38,7 +40,8 @@ void bus_tear_down(struct bench_trial *trial)
 	const struct bus_contender *contender = trial->contender->detail;
 	struct bus_rig *rig = trial->state;
 
-	contender->close(rig);
+	if (!rig->plan->is_short_lived)
+		contender->close(rig);
 	for (size_t i = 0; i < rig->settings.threads; i++)
 		free(rig->writers[i].frame);
 	free(rig->writers);
@@ -76,12 +79,28 @@ static uint64_t count_received(const struct bus_rig *rig)
 	return received;
 }
 
+static void live_briefly(struct bench_thread *thread)
+{
+	const struct bus_contender *contender = thread->trial->contender->detail;
+	struct bus_rig *rig = thread->trial->state;
+
+	do {
+		contender->open(rig);
+		contender->publish(rig, 0, 0);
+		thread->operations += rig->audience;
+		while (count_received(rig) < rig->expected + thread->operations)
+			sched_yield();
+		contender->close(rig);
+	} while (bench_running(thread));
+}
+
 void bus_run(struct bench_trial *trial, struct bench_round *round)
 {
 	struct bus_rig *rig = trial->state;
 	int64_t start, cpu_at_start;
 
-	bench_run_threads(trial, trial->settings.threads, BENCH_UNPINNED, publish, round);
+	bench_run_threads(trial, trial->settings.threads, BENCH_UNPINNED,
+			  rig->plan->is_short_lived ? live_briefly : publish, round);
 	start = bench_now();
 	cpu_at_start = bench_cpu_time(0);
 	rig->expected += round->operations;
@@ -101,6 +120,11 @@ static const char *refuse_from_idle(const struct bench_settings *settings)
 	if (settings->payload < sizeof(int64_t))
 		return "a body needs 8 bytes, for the time at which it was sent";
 	return settings->size > 1 ? "it has one subscriber" : NULL;
+}
+
+static const char *refuse_more_publishers(const struct bench_settings *settings)
+{
+	return settings->threads > 1 ? "it has one publisher" : NULL;
 }
 
 #define BUS(publishers, subscribers, bytes)                                                        \
@@ -136,7 +160,21 @@ static const struct bench_workload workloads[] = {
 		.name = "bus-publishers",
 		.summary = "four publishers and one subscriber",
 		BUS(4, 1, 64),
+		.targets = {{BENCH_FAIRNESS, .at_least = 0.5}},
 		.detail = &to_all,
+	},
+	{
+		.name = "bus-crowd",
+		.summary = "256 publishers and one subscriber",
+		BUS(256, 1, 64),
+		.detail = &to_all,
+	},
+	{
+		.name = "bus-life",
+		.summary = "make a bus, subscribe, deliver one message, and destroy it",
+		BUS(1, 1, 64),
+		.refuse = refuse_more_publishers,
+		.detail = &(const struct bus_plan){.is_short_lived = true},
 	},
 	{
 		.name = "bus-tags",
@@ -161,6 +199,7 @@ static const struct bench_workload workloads[] = {
 		.name = "bus-many/each",
 		.summary = "messages go to each of 10,000 subscribers in turn",
 		BUS(1, 10000, 64),
+		.refuse = refuse_more_publishers, /* ZeroMQ's readers count on the order */
 		.detail = &(const struct bus_plan){.is_routed = true},
 	},
 	{

@@ -34,7 +34,7 @@ void rpc_send_all(int fd, const void *data, size_t size);
 /* False if the stream ends first. */
 bool rpc_receive_all(int fd, void *data, size_t size);
 
-/* The state of a trial in the family "rpc", whose contenders each bring their own client. */
+/* The state of a trial in the families "rpc" and "rpc-notify", whose contenders bring a client. */
 struct rpc_rig {
 	struct rpc_server server;
 	const struct rpc_caller *caller;
@@ -61,10 +61,11 @@ void rpc_tear_down(struct bench_trial *trial);
 bool rpc_is_pipelined(const struct bench_workload *workload);
 bool rpc_is_not_pipelined(const struct bench_workload *workload);
 
-#define RPC_CONTENDER(its_name, its_enters, ...)                                                   \
+#define RPC_CONTENDER(...) RPC_CONTENDER_IN("rpc", __VA_ARGS__)
+#define RPC_CONTENDER_IN(its_family, its_name, its_enters, ...)                                    \
 	{                                                                                          \
-		.name = (its_name), .family = "rpc", .enters = (its_enters), .set_up = rpc_set_up, \
-		.run = rpc_run, .tear_down = rpc_tear_down,                                        \
+		.name = (its_name), .family = (its_family), .enters = (its_enters),                \
+		.set_up = rpc_set_up, .run = rpc_run, .tear_down = rpc_tear_down,                  \
 		.detail = &(const struct rpc_caller){__VA_ARGS__},                                 \
 	}
 

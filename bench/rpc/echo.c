@@ -47,10 +47,11 @@ static void serve_weir(unsigned flags, bool never_spin)
 static void *serve_socket(void *socket)
 {
 	const int fd = (int)(intptr_t)socket;
-	char *message = bench_allocate(1, message_size);
+	const size_t size = rpc_unframed_size(message_size);
+	char *message = bench_allocate(1, size);
 
-	while (rpc_receive_all(fd, message, message_size))
-		rpc_send_all(fd, message, message_size);
+	while (rpc_receive_all(fd, message, size))
+		rpc_send_all(fd, message, size);
 	free(message);
 	close(fd);
 	return NULL;
@@ -79,13 +80,13 @@ static void serve_raw(void)
 	}
 }
 
-static void serve_zeromq(void)
+/* Announces its port. */
+static void *open_router(void)
 {
 	void *router = zmq_socket(zmq_ctx_new(), ZMQ_ROUTER);
 	const int backlog = SOMAXCONN, unlimited = 0;
 	char address[64];
 	size_t length = sizeof(address);
-	zmq_msg_t part;
 
 	if (!router || zmq_setsockopt(router, ZMQ_BACKLOG, &backlog, sizeof(backlog)) ||
 	    zmq_setsockopt(router, ZMQ_SNDHWM, &unlimited, sizeof(unlimited)) ||
@@ -93,6 +94,14 @@ static void serve_zeromq(void)
 	    zmq_getsockopt(router, ZMQ_LAST_ENDPOINT, address, &length))
 		bench_die("ZeroMQ cannot listen: %s", zmq_strerror(errno));
 	announce(strrchr(address, ':') + 1);
+	return router;
+}
+
+static void serve_zeromq(void)
+{
+	void *router = open_router();
+	zmq_msg_t part;
+
 	zmq_msg_init(&part);
 	while (zmq_msg_recv(&part, router, 0) >= 0 &&
 	       zmq_msg_send(&part, router, zmq_msg_more(&part) ? ZMQ_SNDMORE : 0) >= 0)
@@ -100,11 +109,27 @@ static void serve_zeromq(void)
 	bench_die("ZeroMQ failed: %s", zmq_strerror(errno));
 }
 
+/* Answers only a message whose size is not the usual. */
+static void serve_zeromq_sink(void)
+{
+	void *router = open_router();
+	zmq_msg_t sender, body;
+
+	zmq_msg_init(&sender);
+	zmq_msg_init(&body);
+	while (zmq_msg_recv(&sender, router, 0) >= 0 && zmq_msg_recv(&body, router, 0) >= 0)
+		if (zmq_msg_size(&body) != message_size &&
+		    (zmq_msg_send(&sender, router, ZMQ_SNDMORE) < 0 ||
+		     zmq_msg_send(&body, router, 0) < 0))
+			break;
+	bench_die("ZeroMQ failed: %s", zmq_strerror(errno));
+}
+
 int main(int argc, char **argv)
 {
 	const char *kind = argc == 3 ? argv[1] : "";
 
-	message_size = rpc_unframed_size(argc == 3 ? strtoul(argv[2], NULL, 10) : 0);
+	message_size = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
 	if (strcmp(kind, "inline") == 0)
 		serve_weir(WEIR_RPC_INLINE, false);
 	else if (strcmp(kind, "no-spin") == 0)
@@ -115,7 +140,10 @@ int main(int argc, char **argv)
 		serve_raw();
 	else if (strcmp(kind, "zeromq") == 0)
 		serve_zeromq();
+	else if (strcmp(kind, "zeromq-sink") == 0)
+		serve_zeromq_sink();
 	else
-		bench_die("usage: weir-bench-echo inline|no-spin|worker|raw|zeromq SIZE");
+		bench_die(
+			"usage: weir-bench-echo inline|no-spin|worker|raw|zeromq|zeromq-sink SIZE");
 	return 0;
 }

@@ -116,6 +116,21 @@ static void call_zeromq(struct bench_thread *thread)
 	}
 }
 
+/* The sink answers only a message of another size, which shows that it has read them all. */
+static void notify_zeromq(struct bench_thread *thread)
+{
+	const struct rpc_rig *rig = thread->trial->state;
+	const struct zeromq_client *client = rig->state;
+	void *dealer = client->dealers[thread->index];
+
+	do {
+		send_zeromq(rig, thread->index);
+		thread->operations++;
+	} while (bench_running(thread));
+	check_zeromq(zmq_send(dealer, "?", !rig->payload, 0) >= 0 &&
+		     zmq_recv(dealer, NULL, 0, 0) >= 0);
+}
+
 static void close_zeromq(struct rpc_rig *rig)
 {
 	struct zeromq_client *client = rig->state;
@@ -129,6 +144,8 @@ static void close_zeromq(struct rpc_rig *rig)
 static const struct bench_contender contenders[] = {
 	RPC_CONTENDER("raw", rpc_is_not_pipelined, "raw", NULL, open_raw, call_raw, close_raw),
 	RPC_CONTENDER("zeromq", NULL, "zeromq", NULL, open_zeromq, call_zeromq, close_zeromq),
+	RPC_CONTENDER_IN("rpc-notify", "zeromq", NULL, "zeromq-sink", NULL, open_zeromq,
+			 notify_zeromq, close_zeromq),
 };
 
 BENCH_REGISTER(contenders, contenders);

@@ -1,4 +1,5 @@
 /* Weir's client, in each of its modes and styles. */
+#include <errno.h>
 #include <semaphore.h>
 #include <stdlib.h>
 #include <weir/rpc.h>
@@ -124,6 +125,24 @@ static void call_with_futures(struct bench_thread *thread)
 	free(futures);
 }
 
+/* The server reads in order, so the call at the end shows that it has read them all. */
+static void notify(struct bench_thread *thread)
+{
+	const struct rpc_rig *rig = thread->trial->state;
+	struct weir_packer params = {0};
+
+	bench_check(weir_pack(&params, "[B]", weir_bytes_of(rig->input, rig->payload)), "packing");
+	do {
+		bench_check(weir_rpc_notify(rig->state, "echo", params.bytes, RPC_TIMEOUT),
+			    "a notification");
+		thread->operations++;
+	} while (bench_running(thread));
+	weir_packer_clear(&params);
+	while (weir_rpc_call_bytes(rig->state, "echo", weir_bytes_of(NULL, 0), RPC_TIMEOUT, NULL))
+		if (weir_error_cause() != -EAGAIN)
+			bench_die_of_weir("a call");
+}
+
 static const struct style plain = {.callback_flags = WEIR_RPC_INLINE};
 static const struct style on_strand = {.callback_flags = 0};
 static const struct style exclusive = {.config = {.mode = WEIR_RPC_EXCLUSIVE}};
@@ -139,6 +158,10 @@ static const struct bench_contender contenders[] = {
 		      close_client),
 	RPC_CONTENDER("weir-callbacks", rpc_is_pipelined, "inline", &on_strand, open_client, call,
 		      close_client),
+	RPC_CONTENDER_IN("rpc-notify", "weir", NULL, "inline", &plain, open_client, notify,
+			 close_client),
+	RPC_CONTENDER_IN("rpc-notify", "weir-worker", NULL, "worker", &plain, open_client, notify,
+			 close_client),
 };
 
 BENCH_REGISTER(contenders, contenders);

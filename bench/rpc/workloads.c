@@ -142,10 +142,42 @@ static const struct bench_workload workloads[] = {
 		.defaults = {.threads = 16, .payload = 64},
 		.peer = "raw",
 	},
+	{
+		RPC_WORKLOAD,
+		.name = "rpc-one-core",
+		.summary = "rpc-single with both ends on one core, where spinning cannot pay",
+		.defaults = {.threads = 1, .payload = 64, .cores = 1},
+		.peer = "raw",
+	},
+	{
+		RPC_WORKLOAD,
+		.name = "rpc-bulk",
+		.summary = "rpc-pipelined with messages that outgrow a pooled buffer",
+		.defaults = {.threads = 1, .size = 64, .payload = 5000},
+		.peer = "zeromq",
+	},
+	{
+		RPC_WORKLOAD,
+		.name = "rpc-deep",
+		.summary = "rpc-pipelined with so many in flight that only CPU time counts",
+		.defaults = {.threads = 1, .size = 1000, .payload = 64},
+		.peer = "zeromq",
+	},
+	{
+		.name = "rpc-notify",
+		.family = "rpc-notify",
+		.summary = "a stream of notifications from a client",
+		.unit = "messages",
+		.defaults = {.threads = 1, .payload = 64},
+		.peer = "zeromq",
+		.refuse = refuse,
+	},
+	{PAYLOAD("empty", 0), .takes_payload = true},
 	{PAYLOAD("1KiB", 1024)},
 	{PAYLOAD("16KiB", 16 * 1024)},
 	{PAYLOAD("128KiB", 128 * 1024)},
 	{PAYLOAD("1MiB", 1024 * 1024)},
+	{PAYLOAD("16MiB", RPC_LARGEST_PAYLOAD)},
 };
 
 BENCH_REGISTER(workloads, workloads);

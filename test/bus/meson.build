@@ -17,6 +17,7 @@ endif
 if is_variable('weir_bench')
   workloads = {
     'few': ['bus-one', 'bus-four', 'bus-idle', 'bus-publishers', 'bus-tags', 'bus-large'],
+    'edges': ['bus-crowd', 'bus-life', '--payload=0'],
     'many': ['bus-many', '--size=100'],
   }
   foreach name, arguments : workloads

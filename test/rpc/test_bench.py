@@ -13,11 +13,17 @@ def rows(*arguments):
 
 class Workloads(unittest.TestCase):
     def test_each_client_workload_runs_beside_its_peers(self):
-        names = "rpc-single", "rpc-pipelined", "rpc-threads", "rpc-payload/1MiB"
+        names = ("rpc-single", "rpc-pipelined", "rpc-threads", "rpc-one-core", "rpc-bulk",
+                 "rpc-deep", "rpc-payload/empty", "rpc-payload/16MiB")
         found = rows(*names, "-d30ms")
         for name in names:
             for contender in "weir", "weir-worker", "weir-futures", "zeromq":
                 self.assertGreater(found[name, contender]["per_second"], 0)
+
+    def test_notifying_packing_and_starting_a_server_run_beside_their_peers(self):
+        found = rows("rpc-notify", "rpc-pack", "rpc-life", "-d20ms")
+        for name in "rpc-notify", "rpc-life", "rpc-pack/list", "rpc-pack/map", "rpc-pack/blob":
+            self.assertGreater(found[name, "weir"]["ratio"], 0)
 
     def test_one_driver_speaks_to_each_server(self):
         contenders = "weir", "weir-worker", "raw", "zeromq"
