@@ -1,6 +1,6 @@
 /*
  * Switches a socket's mode. The timeout is lifted only while no recv() relies on
- * it: by whoever gives the mode up, or else by the receiver as it leaves.
+ * it: by whoever gives the mode up, or else by the receiver afterwards.
  */
 #include "net/blocking.h"
 
@@ -8,10 +8,12 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
+#include "net/socket.h"
+
 enum state {
 	NOT_YET_ALLOWED,
 	ALLOWED,
-	ENTERED,
+	READING,
 	GIVEN_UP,
 };
 
@@ -46,26 +48,26 @@ void weir__blocking_give_up(struct weir_blocking *blocking, int fd)
 		return;
 	if (state != NOT_YET_ALLOWED)
 		set_nonblocking(fd, true);
-	/* Pairs with the load above, and with weir__blocking_leave(). */
+	/* Pairs with the load above, and with weir__blocking_read(). */
 	if (atomic_exchange_explicit(&blocking->state, GIVEN_UP, memory_order_acq_rel) == ALLOWED)
 		set_timeout(fd, 0);
 }
 
-bool weir__blocking_enter(struct weir_blocking *blocking)
+ssize_t weir__blocking_read(struct weir_blocking *blocking, int fd, void *data, size_t capacity,
+			    int flags)
 {
 	uint8_t state = ALLOWED;
+	ssize_t size;
 
-	/* Acquire: the recv() stays behind it, where weir__blocking_give_up() allows for it. */
-	return atomic_compare_exchange_strong_explicit(&blocking->state, &state, ENTERED,
-						       memory_order_acquire, memory_order_relaxed);
-}
-
-void weir__blocking_leave(struct weir_blocking *blocking, int fd)
-{
-	uint8_t state = ENTERED;
-
-	/* Release: pairs with the exchange in weir__blocking_give_up(). */
+	/* Acquire: pairs with the exchange in weir__blocking_give_up(), and precedes the read. */
+	if (!atomic_compare_exchange_strong_explicit(&blocking->state, &state, READING,
+						     memory_order_acquire, memory_order_relaxed))
+		return WEIR_WANT_READ;
+	size = weir__socket_read(fd, data, capacity, flags);
+	state = READING;
+	/* Release: pairs with that exchange too. */
 	if (!atomic_compare_exchange_strong_explicit(&blocking->state, &state, ALLOWED,
 						     memory_order_release, memory_order_relaxed))
 		set_timeout(fd, 0);
+	return size;
 }

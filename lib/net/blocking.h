@@ -1,12 +1,13 @@
 /*
- * A receive that sleeps inside recv() saves two system calls and a precise timer.
- * So a plain socket is kept in blocking mode, with a short timeout of the kernel's,
- * until a user asks for it; every other call on it passes MSG_DONTWAIT.
+ * Sleeping inside recv() is cheaper than ppoll(), which sets a precise timer. So a
+ * client's socket is kept in blocking mode, with a short timeout of the kernel's,
+ * until a user asks for it. Every other call on it passes MSG_DONTWAIT.
  */
 #ifndef WEIR_NET_BLOCKING_H
 #define WEIR_NET_BLOCKING_H
 
 #include <stdatomic.h>
+#include <sys/types.h>
 
 #include "base/internal.h"
 
@@ -24,8 +25,11 @@ void weir__blocking_allow(struct weir_blocking *blocking, int fd);
 /* Makes it non-blocking for good, as users expect. It may run beside the receiver. */
 void weir__blocking_give_up(struct weir_blocking *blocking, int fd);
 
-/* The receiver's. If `enter` is true, one recv() may go without MSG_DONTWAIT; then `leave`. */
-bool weir__blocking_enter(struct weir_blocking *blocking);
-void weir__blocking_leave(struct weir_blocking *blocking, int fd);
+/*
+ * recv(), for the receiver. WEIR_WANT_READ if it has slept in vain; and at once,
+ * without looking, if the socket is not blocking.
+ */
+ssize_t weir__blocking_read(struct weir_blocking *blocking, int fd, void *data, size_t capacity,
+			    int flags);
 
 #endif

@@ -243,12 +243,9 @@ static ssize_t read_layers(struct weir_conn *conn, void *data, size_t capacity, 
 	ssize_t size;
 
 	weir__error_scope_enter(scope);
-	if (may_block && !weir__conn_has_layers(conn) && weir__blocking_enter(&conn->blocking)) {
-		size = weir__socket_read(conn->fd, data, capacity, 0);
-		weir__blocking_leave(&conn->blocking, conn->fd);
-	} else {
-		size = weir_transport_read(conn->top, data, capacity);
-	}
+	size = may_block && !weir__conn_has_layers(conn)
+		       ? weir__blocking_read(&conn->blocking, conn->fd, data, capacity, 0)
+		       : weir_transport_read(conn->top, data, capacity);
 	weir__error_scope_leave(scope, failure_in(size));
 	conn->starved = size <= 0;
 	return size;

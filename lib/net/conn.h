@@ -114,7 +114,7 @@ int weir__conn_fail(struct weir_conn *conn, enum weir_direction direction, int c
 /* Counts as I/O, and fails if the connection is inherited, interrupted or past its deadline. */
 int weir__conn_begin_io(struct weir_conn *conn, enum weir_direction direction);
 
-/* weir_conn_try_recv(), which with `may_block` may sleep for up to WEIR_LONGEST_BLOCK. */
+/* weir_conn_try_recv(). With `may_block`, a plain socket is read by weir__blocking_read(). */
 ssize_t weir__conn_recv(struct weir_conn *conn, void *data, size_t capacity, bool may_block);
 
 /* Drops `size` bytes of conn->input. */

@@ -162,7 +162,7 @@ int weir__dialer_greet(const struct weir_dialer *dialer, const struct weir_addre
 	if (error)
 		return error;
 	/* on_socket has seen the descriptor, and may rely on its mode. */
-	if (!weir__conn_has_layers(conn) && !dialer->config.on_socket)
+	if (!dialer->config.on_socket)
 		weir__blocking_allow(&conn->blocking, conn->fd);
 	weir_conn_done(conn);
 	error = weir__conn_settle(conn);

@@ -62,6 +62,25 @@ static bool is_readable(void *conn)
 	return weir__socket_events(weir__conn_socket(conn)) != 0;
 }
 
+static bool has_time_to_block(const struct call *call)
+{
+	return weir__earlier(call->deadline, call->conn->deadline) - weir__clock_now() >=
+	       WEIR_LONGEST_BLOCK;
+}
+
+/* It only peeks, as layers read for themselves. The kernel tells a reset once: pass it on. */
+static int sleep_until_readable(const struct call *call)
+{
+	struct weir_conn *conn = call->conn;
+	ssize_t size = WEIR_WANT_READ;
+
+	if (has_time_to_block(call))
+		size = weir__blocking_read(&conn->blocking, conn->fd, &(char){0}, 1, MSG_PEEK);
+	if (size == WEIR_WANT_READ)
+		return weir__conn_wait(conn, WEIR_WANT_READ, call->deadline);
+	return size < 0 ? (int)size : 0;
+}
+
 static int wait_for(const struct call *call, ssize_t want)
 {
 	struct weir_conn *conn = call->conn;
@@ -75,7 +94,7 @@ static int wait_for(const struct call *call, ssize_t want)
 	if (atomic_fetch_add_explicit(&waiting_receivers, 1, memory_order_relaxed) != 0 ||
 	    ++conn->lone_waits % SLEEP_EVERY == 0 ||
 	    !weir__spin(&conn->spin, SPIN_POLLS, is_readable, conn))
-		error = weir__conn_wait(conn, want, call->deadline);
+		error = sleep_until_readable(call);
 	atomic_fetch_sub_explicit(&waiting_receivers, 1, memory_order_relaxed);
 	return error;
 }
@@ -141,14 +160,13 @@ int weir_conn_sendv_all(struct weir_conn *conn, const struct iovec *parts, size_
 	return error;
 }
 
-/* A receiver that is not going to spin, and has the time, may as well sleep inside recv(). */
+/* A receiver that is not going to spin, and has the time, needs no separate wait. */
 static ssize_t receive_at_first(const struct call *call, void *data, size_t capacity)
 {
-	const int64_t deadline = weir__earlier(call->deadline, call->conn->deadline);
 	ssize_t size;
 
 	if (!atomic_load_explicit(&waiting_receivers, memory_order_relaxed) ||
-	    deadline - weir__clock_now() < WEIR_LONGEST_BLOCK)
+	    !has_time_to_block(call))
 		return weir__conn_recv(call->conn, data, capacity, false);
 	atomic_fetch_add_explicit(&waiting_receivers, 1, memory_order_relaxed);
 	size = weir__conn_recv(call->conn, data, capacity, true);

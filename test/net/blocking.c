@@ -1,4 +1,4 @@
-/* Receives that sleep inside recv(), as they do while another receiver is waiting. */
+/* Receives that sleep inside recv(), most of them while another receiver is waiting. */
 #include <fcntl.h>
 #include <signal.h>
 
@@ -96,6 +96,27 @@ TEST(an_interruption_ends_a_receive_among_others)
 	weir__conn_interrupt(lease.object, WEIR_EREVOKED);
 	thread_join(receiver);
 	finish_with_company();
+}
+
+static void await_reset(void *conn)
+{
+	char byte;
+
+	assert_fails(weir_conn_recv(conn, &byte, 1, HANG_GUARD), -ECONNRESET, "reset");
+}
+
+TEST_EACH(a_reset_that_meets_a_sleeping_receive_is_no_clean_end, 2)
+{
+	struct thread *receiver;
+
+	start(variant ? SERVER_TLS : SERVER_TCP);
+	echo(claim(&lease));
+	receiver = thread_start(await_reset, lease.object);
+	settle();
+	server_end_peers(&server, END_BY_RESET);
+	thread_join(receiver);
+	assert_ok(weir_release(&lease));
+	finish();
 }
 
 TEST_EACH(the_user_gets_a_non_blocking_socket_even_beside_a_receive, 2)
