@@ -48,6 +48,11 @@ static inline int64_t weir__earlier(int64_t one, int64_t other)
 	return one < other ? one : other;
 }
 
+static inline int64_t weir__later(int64_t one, int64_t other)
+{
+	return one > other ? one : other;
+}
+
 /* A duration from a config: zero gives `fallback`, and weir_off() gives WEIR_NEVER. */
 static inline int64_t weir__setting(weir_duration setting, int64_t fallback)
 {

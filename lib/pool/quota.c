@@ -7,7 +7,8 @@
  *
  * Each allocation takes a thread, so a permit also counts against max_allocating
  * until its attempt has ended or is stuck. Targets may take only half of those
- * turns, which leaves some for claims however many keys are slowly failing.
+ * turns, which leaves some for claims however many keys are slowly failing. A
+ * reallocation waits for no turn, so it takes none, or it could keep them all.
  *
  * The quota's lock is taken inside a pool's upkeep lock. Its atomics are seq_cst
  * among themselves; a stale one costs a second look or a spare eviction.
@@ -21,21 +22,32 @@
 #include "pool/queue.h"
 #include "pool/upkeep.h"
 
-/* The rank of the first claim that has no object on the way, or WEIR_NEVER. Lock-free. */
-static int64_t unserved_since(struct weir_pool *pool, size_t on_the_way)
+/*
+ * When the pool last had a permit that came to nothing. Its claims rank as if they came
+ * then. Otherwise old claims on keys that fail or hang would win back every permit.
+ */
+static int64_t last_setback(const struct weir_pool *pool, const struct activity *activity)
 {
-	const int64_t passed_over_at = atomic_load(&pool_share(pool)->passed_over_at);
-	struct place place;
-	int64_t since;
+	const struct pacing *pacing = &pool->life.upkeep.pacing;
+	const int64_t failed_at = weir__pacing_is_slow(pacing) ? pacing->last_attempt_ended : 0;
 
-	for (size_t i = 0; i <= on_the_way; i++) {
+	return weir__later(weir__later(failed_at, activity->last_stuck_at),
+			   atomic_load(&pool_share(pool)->passed_over_at));
+}
+
+/* The rank of the first claim that has no object on the way, or WEIR_NEVER. */
+static int64_t unserved_since(struct weir_pool *pool, const struct activity *activity)
+{
+	struct place place;
+
+	for (size_t i = 0; i <= activity->fresh_attempts; i++) {
 		const struct place served = i ? place : (struct place){0};
 
 		if (!weir__queue_find(pool, 0, i ? &served : NULL, &place))
 			return WEIR_NEVER;
 	}
-	since = atomic_load_explicit(&place.waiter->since, memory_order_relaxed);
-	return since > passed_over_at ? since : passed_over_at;
+	return weir__later(atomic_load_explicit(&place.waiter->since, memory_order_relaxed),
+			   last_setback(pool, activity));
 }
 
 /* From here to weir__quota_settle(), all is under the lock. */
@@ -199,10 +211,10 @@ static void set_running(struct weir_share *share, struct weir_pool *pool, bool i
 	share->pool = is_running ? pool : NULL;
 }
 
-bool weir__quota_settle(struct weir_pool *pool, enum need need, size_t on_the_way)
+bool weir__quota_settle(struct weir_pool *pool, enum need need, const struct activity *activity)
 {
 	const size_t in_use = upkeep_total(pool) + upkeep_revoked(pool);
-	const int64_t since = need == NEED_CLAIMED ? unserved_since(pool, on_the_way) : WEIR_NEVER;
+	const int64_t since = need == NEED_CLAIMED ? unserved_since(pool, activity) : WEIR_NEVER;
 	const bool is_open = !pool_is_closing(pool);
 	struct weir_share *share = pool_share(pool);
 	struct quota *quota = share->quota;
@@ -211,7 +223,7 @@ bool weir__quota_settle(struct weir_pool *pool, enum need need, size_t on_the_wa
 
 	pthread_mutex_lock(&quota->lock);
 	tally.allocating = atomic_load(&quota->allocating) - count_turns(share);
-	share->attempts = on_the_way;
+	share->attempts = activity->fresh_allocations;
 	count_objects(share, in_use, &tally);
 	file_need(share, need, since, &tally);
 	tally.used = atomic_load(&quota->used) - tally.freed;

@@ -21,6 +21,8 @@ enum recent_use {
 	RECENT_FOR_ALL = 7,
 };
 
+struct activity;
+
 TAILQ_HEAD(share_list, weir_share);
 
 /* One pool's part in a quota. Under the quota's lock, down to `quota`. */
@@ -108,10 +110,10 @@ static inline bool weir__share_is_held_back(const struct weir_share *share)
 /*
  * Under the pool's upkeep lock, after every change: gives back what the pool no
  * longer uses, and files its need. True if it may begin one allocation. If not,
- * the pool is poked when it may. `on_the_way` objects are being made already, and
- * the caller settles again when one of those attempts turns out to be stuck.
+ * the pool is poked when it may. The caller settles again when one of its fresh
+ * attempts turns out to be stuck.
  */
-bool weir__quota_settle(struct weir_pool *pool, enum need need, size_t on_the_way);
+bool weir__quota_settle(struct weir_pool *pool, enum need need, const struct activity *activity);
 
 /* Lock-free, for a CLAIMED slot under ATTENTION_YIELD. True if it was retired to make way. */
 bool weir__quota_take(struct slot *slot);

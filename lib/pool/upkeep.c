@@ -39,7 +39,10 @@ struct activity weir__upkeep_survey(struct weir_pool *pool, int64_t now)
 		activity.attempts++;
 		if (activity.now < stuck_at) {
 			activity.fresh_attempts++;
+			activity.fresh_allocations += maker->job == JOB_ALLOCATE;
 			activity.next_stuck_at = weir__earlier(activity.next_stuck_at, stuck_at);
+		} else {
+			activity.last_stuck_at = weir__later(activity.last_stuck_at, stuck_at);
 		}
 	}
 	atomic_store_explicit(&upkeep->allocating_since, allocating_since, memory_order_relaxed);
@@ -107,8 +110,7 @@ static enum need find_need(const struct weir_pool *pool, const struct activity *
 /* Brings the pool's quota up to date, if it has one. False if that forbids an allocation now. */
 static bool settle_quota(struct weir_pool *pool, const struct activity *activity)
 {
-	return !pool_share(pool) ||
-	       weir__quota_settle(pool, find_need(pool, activity), activity->fresh_attempts);
+	return !pool_share(pool) || weir__quota_settle(pool, find_need(pool, activity), activity);
 }
 
 enum job weir__upkeep_choose_job(struct weir_pool *pool, const struct activity *activity)

@@ -29,8 +29,10 @@ struct activity {
 	struct maker *unused;
 	bool one_is_starting;
 	size_t attempts;
-	size_t fresh_attempts; /* not yet stuck */
+	size_t fresh_attempts;	  /* not yet stuck */
+	size_t fresh_allocations; /* those of them that are not reallocations */
 	int64_t next_stuck_at;
+	int64_t last_stuck_at; /* among those that are stuck, or zero */
 };
 
 static inline size_t upkeep_total(const struct weir_pool *pool)

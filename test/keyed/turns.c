@@ -78,6 +78,116 @@ TEST_EACH(a_stuck_allocation_gives_up_its_turn_after_a_second, 2)
 	finish();
 }
 
+TEST(a_claim_whose_allocation_is_stuck_tries_again_behind_those_that_are_waiting)
+{
+	struct weir_future *stuck, *waiting;
+
+	clock_freeze();
+	config.max_allocating = 1;
+	each.max_allocating = 4;
+	hang("a");
+	start(0, 4);
+	stuck = claim_later("a");
+	clock_run_for(weir_ms(1));
+	waiting = claim_later("b");
+	clock_run_for(weir_ms(1100));
+	ck_assert_uint_eq(allocator_of("b")->attempts, 1);
+	ck_assert_uint_eq(allocator_of("a")->attempts, 2);
+	give_back(take(waiting));
+	resume("a");
+	give_back(take(stuck));
+	finish();
+}
+
+/* While either pauses, the other has the only turn, or in the second variant the only place. */
+TEST_EACH(older_claims_on_failing_keys_do_not_starve_a_healthy_key, 2)
+{
+	static const char *const keys[] = {"a", "b"};
+	struct weir_future *futures[length_of(keys)], *healthy;
+
+	clock_freeze();
+	*(variant ? &config.max_total : &config.max_allocating) = 1;
+	each.wait_through_failures = true;
+	start(1, 0);
+	for (size_t i = 0; i < length_of(keys); i++) {
+		allocator_of(keys[i])->fail_with = -ECONNREFUSED;
+		allocator_of(keys[i])->delay = weir_ms(100).ns;
+		futures[i] = claim_later(keys[i]);
+		clock_run_for(weir_ms(1));
+	}
+	healthy = claim_later("c");
+	clock_run_for(weir_ms(250));
+	ck_assert_uint_eq(allocator_of("c")->attempts, 1);
+	clock_thaw();
+	give_back(take(healthy));
+	for (size_t i = 0; i < length_of(keys); i++)
+		weir_future_free(futures[i]);
+	finish();
+}
+
+static struct gate reallocating;
+
+static int reallocate(void *context, void **object)
+{
+	(void)context;
+	(void)object;
+	gate_pass(&reallocating);
+	return 0;
+}
+
+/* It waits for none, so a stream of them could otherwise keep every turn for ever. */
+TEST(a_reallocation_takes_no_turn)
+{
+	struct weir_future *waiting;
+	struct weir_lease lease;
+
+	clock_freeze();
+	config.max_allocating = 1;
+	each.reallocate = reallocate;
+	gate_close(&reallocating);
+	start(1, 0);
+	lease = claim("a");
+	assert_ok(weir_discard(&lease));
+	wait_until(reallocating.waiting == 1);
+	waiting = claim_later("b");
+	settle();
+	ck_assert_uint_eq(allocator_of("b")->attempts, 1);
+	give_back(take(waiting));
+	gate_open(&reallocating);
+	finish();
+}
+
+static int allocate_through_another_key(void *context, const struct weir_key *key, void **object)
+{
+	(void)context;
+	if (key->bytes[0] == 'a')
+		use("b");
+	return test_allocate(allocator_of(key->bytes), object);
+}
+
+static void deallocate(void *context, void *object)
+{
+	(void)context;
+	test_deallocate(((struct test_object *)object)->allocator, object);
+}
+
+TEST(an_allocation_that_has_the_last_turn_may_claim_from_another_key)
+{
+	struct weir_future *future;
+
+	clock_freeze();
+	config.max_allocating = 1;
+	config.allocate = allocate_through_another_key;
+	each.deallocate = deallocate;
+	each.max_allocating = 4;
+	start(0, 4);
+	future = claim_later("a");
+	clock_run_for(weir_ms(1100));
+	ck_assert(weir_future_is_done(future));
+	give_back(take(future));
+	finish();
+}
+
 TEST(keys_that_only_fill_to_their_size_leave_half_the_turns_to_claims)
 {
 	clock_freeze();
