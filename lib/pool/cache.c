@@ -80,6 +80,7 @@ static WEIR_NOINLINE struct cache *add_cache(struct weir_pool *pool, uint32_t cr
 	if (cache) {
 		cache->credit = credit;
 		cache->lives = read_count(&pool->lives);
+		atomic_fetch_add_explicit(&pool->cache_count, 1, memory_order_relaxed);
 		cache->next = atomic_load_explicit(&pool->all_caches, memory_order_relaxed);
 		/* Release: pairs with cache_first(). */
 		atomic_store_explicit(&pool->all_caches, cache, memory_order_release);

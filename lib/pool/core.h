@@ -149,6 +149,7 @@ struct weir_pool {
 	struct queue queue;
 	alignas(WEIR_CACHE_LINE) atomic_size_t alive;
 	atomic_uint biases;
+	atomic_uint cache_count;
 	_Atomic(struct cache *) all_caches;
 	struct weir_task poke;
 	struct weir_bell changed; /* ready, failed, stopped or ended */

@@ -4,7 +4,8 @@
  * gives one to a thread that has the key to itself, or that helps to keep it busy.
  *
  * No more threads than objects can have a bias, so each cache past that number
- * takes twice the claims of the last.
+ * takes twice the claims of the last. Those that came with the header count too,
+ * or keys that come and go would leave one there for every thread.
  */
 #include "pool/ration.h"
 
@@ -49,18 +50,12 @@ static bool ends_busy_sample(struct ration *ration, uint32_t length)
 
 enum allowance weir__ration_ask(struct ration *ration, const struct weir_pool *pool)
 {
-	const size_t granted = atomic_load_explicit(&ration->granted, memory_order_relaxed);
+	const size_t caches = atomic_load_explicit(&pool->cache_count, memory_order_relaxed);
 	const size_t objects = pool_alive(pool);
-	const size_t excess = granted > objects ? granted - objects : 0;
+	const size_t excess = caches > objects ? caches - objects : 0;
 	const size_t doublings = excess < MOST_DOUBLINGS ? excess : MOST_DOUBLINGS;
-	enum allowance allowance;
 
 	if (ends_streak(ration, STREAK << doublings) && !bias_may_keep_surplus(pool))
-		allowance = ALLOW_BIAS;
-	else if (ends_busy_sample(ration, SAMPLE << doublings))
-		allowance = ALLOW_CACHE;
-	else
-		return ALLOW_NOTHING;
-	atomic_fetch_add_explicit(&ration->granted, 1, memory_order_relaxed);
-	return allowance;
+		return ALLOW_BIAS;
+	return ends_busy_sample(ration, SAMPLE << doublings) ? ALLOW_CACHE : ALLOW_NOTHING;
 }

@@ -10,7 +10,6 @@ struct ration {
 	_Atomic uint32_t claims; /* since then */
 	_Atomic uint32_t thread; /* the number of the last to claim */
 	_Atomic uint32_t streak; /* its claims in a row */
-	_Atomic uint32_t granted;
 };
 
 enum allowance {

@@ -113,6 +113,36 @@ TEST_EACH(threads_that_share_a_key_get_caches_only_if_it_is_busy_and_ever_more_r
 	finish();
 }
 
+static void use_and_drop(void *unused, size_t index)
+{
+	(void)unused;
+	while (sem_wait(&turns[index]) != 0)
+		;
+	for (int left = 20; left; left--)
+		use("a");
+	settle();
+	assert_ok(drop("a"));
+	settle();
+	sem_post(&turns[(index + 1) % THREADS]);
+	/* It stays, or the next would adopt its caches. */
+	while (sem_wait(&turns[index]) != 0)
+		;
+	sem_post(&turns[(index + 1) % THREADS]);
+}
+
+/* Each pool gets the last one's header, and with it the caches. */
+TEST(keys_that_come_and_go_do_not_gather_a_cache_for_every_thread)
+{
+	for (size_t i = 0; i < THREADS; i++)
+		sem_init(&turns[i], 0, i == 0);
+	start(1, 0);
+	threads_run(THREADS, use_and_drop, NULL);
+	use("a");
+	ck_assert_uint_ge(count_caches(), 1);
+	ck_assert_uint_le(count_caches(), 2);
+	finish();
+}
+
 /* Its length goes round from 5 to 154 bytes, on both sides of what lasting memory holds. */
 static const char *name_key(char key[static 160], unsigned number, unsigned round)
 {

@@ -3,6 +3,8 @@
  * patient claim succeeds, with an object of its key that nobody else holds; no
  * limit is ever passed; and in the end the counts agree and no permit is lost.
  */
+#include <stdio.h>
+
 #include "fixture.h"
 
 #define THREADS 6
@@ -144,5 +146,41 @@ TEST_EACH(limits_hold_and_no_key_starves_under_random_use, length_of(shapes))
 		ck_assert_uint_le(allocator_of(key)->most_calls,
 				  shape->max_allocating ? shape->max_allocating : 1);
 	}
+	finish();
+}
+
+#define CROWD 1400
+
+/* Runs of up to 40 claims earn biases and leave trails, in headers that pass between keys. */
+static void roam(void *unused, size_t index)
+{
+	struct random random = random_start(index);
+
+	(void)unused;
+	for (int i = 0; i < STEPS; i++) {
+		const uint64_t number = random_below(&random, i % 2 ? CROWD : 8);
+		char key[16];
+
+		snprintf(key, sizeof(key), "%c%u", (char)('a' + number % LETTERS),
+			 (unsigned)number);
+		for (uint64_t left = random_below(&random, 40); left; left--) {
+			struct weir_lease lease = claim(key);
+
+			hold(key, &lease, false);
+		}
+		if (i % 8 == 0)
+			meddle(key, 0);
+	}
+}
+
+TEST(among_many_keys_that_displace_each_other_no_object_is_lent_under_another_key)
+{
+	config.max_keys = 1100;
+	config.max_total = 1000;
+	config.max_allocating = 2;
+	start(0, 2);
+	threads_run(THREADS, roam, NULL);
+	ck_assert_uint_eq(sum().claims, claims);
+	ck_assert_uint_gt(stats().keys_created, config.max_keys);
 	finish();
 }
