@@ -59,9 +59,13 @@ static void *cut(size_t size, size_t so_far)
 
 void *weir__lasting_allocate(size_t size)
 {
-	const size_t so_far = atomic_fetch_add_explicit(&total, size, memory_order_relaxed);
+	const size_t so_far = atomic_load_explicit(&total, memory_order_relaxed);
 	void *memory =
 		so_far < BLOCKS_FROM ? aligned_alloc(WEIR_CACHE_LINE, size) : cut(size, so_far);
 
-	return memory ? memset(memory, 0, size) : NULL;
+	if (!memory)
+		return NULL;
+	/* A refusal does not count, or a shortage would make the blocks ever harder to get. */
+	atomic_fetch_add_explicit(&total, size, memory_order_relaxed);
+	return memset(memory, 0, size);
 }

@@ -2,6 +2,7 @@
 #include <malloc.h>
 
 #include "fixture.h"
+#include "pool/lasting.h"
 
 #define KEYS 100000
 #define MOST_BYTES_PER_KEY 8192
@@ -59,4 +60,18 @@ TEST(a_flood_of_keys_is_served_through_a_small_total_limit)
 	start(1, 0);
 	claim_together(0, KEYS / 4);
 	finish();
+}
+
+/* Were refusals to count as memory in use, the next block would be half a terabyte. */
+TEST(lasting_memory_asks_for_no_more_after_a_long_shortage)
+{
+	const size_t megabyte = 1 << 20;
+	size_t granted = 0;
+
+	faults_fail_all(FAULT_MEMORY);
+	for (size_t i = 0; i < 4 * megabyte; i++)
+		granted += weir__lasting_allocate(megabyte) != NULL;
+	faults_stop();
+	ck_assert_uint_eq(granted, 0);
+	ck_assert_ptr_nonnull(weir__lasting_allocate(megabyte));
 }
