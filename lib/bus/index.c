@@ -1,4 +1,4 @@
-/* Changes to the index, and the merge's heap. Release stores pair with loads in index.h. */
+/* Changes to the index, and the merge's heap. */
 #include "bus/index.h"
 
 #include <stdlib.h>
@@ -29,6 +29,7 @@ static void append(struct weir_roster *roster, int64_t id, struct weir_mailbox *
 	const size_t length = length_of_roster(roster);
 
 	roster->members[length] = (struct weir_member){id, mailbox, tag};
+	/* Release: pairs with weir__match_add(). */
 	atomic_store_explicit(&roster->length, length + 1, memory_order_release);
 }
 
@@ -63,6 +64,7 @@ static bool renew_roster(struct weir_topic *topic)
 		if (mailbox)
 			append(roster, member->id, mailbox, member->tag);
 	}
+	/* Release: pairs with weir__match_add(). */
 	atomic_store_explicit(&topic->roster, roster, memory_order_release);
 	if (old)
 		weir__rcu_defer(&old->disposal, free_roster);
@@ -113,6 +115,7 @@ int weir__index_add(struct weir_index *index, const char *tag, int64_t id,
 
 void weir__index_reveal(struct weir_index *index, int64_t id)
 {
+	/* Release: pairs with weir__match_begin(). */
 	atomic_store_explicit(&index->newest, id, memory_order_release);
 }
 

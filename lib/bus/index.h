@@ -85,7 +85,7 @@ WEIR_INLINE void weir__match_add(struct weir_match *match, const struct weir_ind
 
 	if (!entry)
 		return;
-	/* Acquire, both: pairs with the stores in index.c. A roster is never empty. */
+	/* Acquire, both: pairs with renew_roster() and append(). A roster is never empty. */
 	roster = atomic_load_explicit(&container_of(entry, struct weir_topic, entry)->roster,
 				      memory_order_acquire);
 	match->heap[match->count] = (struct weir_cursor){

@@ -38,16 +38,11 @@ void weir__mailbox_init(struct weir_mailbox *mailbox,
 	TAILQ_INIT(&mailbox->line.places);
 }
 
-static uint64_t peek(const _Atomic uint64_t *count)
-{
-	return atomic_load_explicit(count, memory_order_relaxed);
-}
-
 size_t weir__mailbox_depth(struct weir_mailbox *mailbox)
 {
 	/* Acquire: pairs with count_as_taken(), so that the bytes are no older than the count. */
 	mailbox->known_taken = atomic_load_explicit(&mailbox->taken, memory_order_acquire);
-	mailbox->known_taken_bytes = peek(&mailbox->taken_bytes);
+	mailbox->known_taken_bytes = read_count(&mailbox->taken_bytes);
 	return weir__mailbox_known_depth(mailbox);
 }
 
@@ -88,7 +83,7 @@ void weir__mailbox_push_out(struct weir_mailbox *mailbox)
 	while (weir__mailbox_is_full(mailbox, NULL)) {
 		const struct weir_record *oldest = weir__queue_pop(&mailbox->arrivals);
 
-		atomic_store_explicit(&mailbox->stored, peek(&mailbox->stored) - 1,
+		atomic_store_explicit(&mailbox->stored, read_count(&mailbox->stored) - 1,
 				      memory_order_relaxed);
 		mailbox->stored_bytes -= weir__record_weight(oldest);
 		mailbox->dropped++;
@@ -100,7 +95,7 @@ bool weir__mailbox_await_taken(struct weir_mailbox *mailbox, size_t count, int64
 {
 	const uint32_t heard = weir__bell_listen(&mailbox->room);
 	const uint64_t goal = count == SIZE_MAX ? NOBODY_WAITS : mailbox->known_taken + count;
-	uint64_t ring_at = peek(&mailbox->ring_at);
+	uint64_t ring_at = read_count(&mailbox->ring_at);
 	bool in_time;
 
 	weir__unlock(&mailbox->lock);
@@ -123,10 +118,10 @@ void weir__mailbox_unlock_and_wake(struct weir_mailbox *mailbox)
 
 WEIR_INLINE void count_as_taken(struct weir_mailbox *mailbox, const struct weir_record *record)
 {
-	const uint64_t taken = peek(&mailbox->taken) + 1;
+	const uint64_t taken = read_count(&mailbox->taken) + 1;
 
 	atomic_store_explicit(&mailbox->taken_bytes,
-			      peek(&mailbox->taken_bytes) + weir__record_weight(record),
+			      read_count(&mailbox->taken_bytes) + weir__record_weight(record),
 			      memory_order_relaxed);
 	/* seq_cst, all three: pairs with weir__mailbox_await_taken(). An erased goal was rung for.
 	 */
@@ -204,7 +199,7 @@ static bool has_gathered(void *subject)
 	struct gathering *gathering = subject;
 
 	return ++gathering->tries == WEIR_SPIN_TRIES &&
-	       peek(&gathering->mailbox->stored) - gathering->mailbox->gathers_from >= A_FEW;
+	       read_count(&gathering->mailbox->stored) - gathering->mailbox->gathers_from >= A_FEW;
 }
 
 static bool begin_turn(struct weir_mailbox *mailbox)
@@ -233,7 +228,7 @@ static enum weir_turn_outcome end_turn(struct weir_mailbox *mailbox)
 	const bool has_ended = weir__mailbox_has_ended(mailbox);
 
 	mailbox->running = false;
-	mailbox->gathers_from = peek(&mailbox->stored);
+	mailbox->gathers_from = read_count(&mailbox->stored);
 	mailbox->gathers_until = 0;
 	if (!has_ended && depth && depth < WORTHWHILE_BATCH && depth < mailbox->capacity / 2)
 		mailbox->gathers_until = weir__clock_now() + GATHERING_TIME;

@@ -18,6 +18,7 @@
 #ifndef WEIR_BUS_MAILBOX_H
 #define WEIR_BUS_MAILBOX_H
 
+#include "base/count.h"
 #include "bus/line.h"
 #include "bus/lock.h"
 #include "bus/record.h"
@@ -31,7 +32,7 @@ struct weir_mailbox {
 	struct weir_queue arrivals;
 	_Atomic uint64_t stored; /* less those pushed out; the worker also peeks without the lock */
 	uint64_t stored_bytes;
-	uint64_t led; /* publishes that locked this mailbox first, to spare a shared counter */
+	uint64_t publishes; /* counted at their first mailbox, to spare a shared counter */
 	struct weir_mailbox *next_locked;
 	const char *matched_tag;
 	uint64_t known_taken; /* `taken` and `taken_bytes`, when publishers last looked */
@@ -76,8 +77,7 @@ static inline bool weir__mailbox_has_ended(const struct weir_mailbox *mailbox)
 /* The depth, or more: it is from when publishers last looked at the worker's counts. */
 static inline size_t weir__mailbox_known_depth(const struct weir_mailbox *mailbox)
 {
-	return (size_t)(atomic_load_explicit(&mailbox->stored, memory_order_relaxed) -
-			mailbox->known_taken);
+	return (size_t)(read_count(&mailbox->stored) - mailbox->known_taken);
 }
 
 /* Looks afresh. */
@@ -107,7 +107,7 @@ void weir__mailbox_push_out(struct weir_mailbox *mailbox);
 static inline bool weir__mailbox_store(struct weir_mailbox *mailbox,
 				       const struct weir_parcel *parcel)
 {
-	const uint64_t stored = atomic_load_explicit(&mailbox->stored, memory_order_relaxed) + 1;
+	const uint64_t stored = read_count(&mailbox->stored) + 1;
 	const bool was_idle = !mailbox->scheduled;
 
 	mailbox->stored_bytes += weir__record_weight(

@@ -185,7 +185,7 @@ WEIR_INLINE bool store(struct publication *publication, struct weir_mailbox *mai
 
 static int count_unmatched(struct weir_bus *bus)
 {
-	atomic_fetch_add_explicit(&bus->unmatched, 1, memory_order_relaxed);
+	count_one(&bus->unmatched);
 	return 0;
 }
 
@@ -196,7 +196,7 @@ WEIR_INLINE int store_and_unlock_all(struct publication *publication)
 
 	if (!locked)
 		return count_unmatched(publication->bus);
-	locked->led++;
+	locked->publishes++;
 	while (locked) {
 		struct weir_mailbox *mailbox = locked;
 
@@ -231,7 +231,7 @@ static int attempt(struct publication *publication)
 static int refuse(struct weir_bus *bus, const struct weir_subscriber *subscriber,
 		  weir_duration timeout)
 {
-	atomic_fetch_add_explicit(&bus->refused, 1, memory_order_relaxed);
+	count_one(&bus->refused);
 	if (weir__bus_is_calling(bus))
 		return weir_fail(-EAGAIN,
 				 "%s: the mailbox of %s is full, and a handler does not wait",

@@ -8,7 +8,7 @@
 /* Returns how many publishes it has counted. */
 static uint64_t read_mailbox(struct weir_mailbox *mailbox, struct weir_bus_mailbox *figures)
 {
-	uint64_t led;
+	uint64_t publishes;
 
 	weir__lock(&mailbox->lock);
 	figures->capacity = mailbox->capacity;
@@ -16,9 +16,9 @@ static uint64_t read_mailbox(struct weir_mailbox *mailbox, struct weir_bus_mailb
 	figures->peak = mailbox->peak;
 	figures->delivered = mailbox->known_taken;
 	figures->dropped = mailbox->dropped;
-	led = mailbox->led;
+	publishes = mailbox->publishes;
 	weir__unlock(&mailbox->lock);
-	return led;
+	return publishes;
 }
 
 void weir__bus_stats_add(struct weir_bus_stats *stats, struct weir_mailbox *mailbox)
@@ -53,8 +53,8 @@ int weir_bus_get_stats_sized(struct weir_bus *bus, struct weir_bus_stats *stats,
 	pthread_mutex_unlock(&bus->lock);
 	ours.workers = bus->crew.size;
 	ours.busy_workers = weir__crew_count_busy(&bus->crew);
-	ours.unmatched = atomic_load_explicit(&bus->unmatched, memory_order_relaxed);
-	ours.refused = atomic_load_explicit(&bus->refused, memory_order_relaxed);
+	ours.unmatched = read_count(&bus->unmatched);
+	ours.refused = read_count(&bus->refused);
 	ours.published += ours.unmatched;
 	weir__sized_export(stats, stats_size, &ours, sizeof(ours));
 	return 0;

@@ -12,6 +12,7 @@
 
 #include <weir/rpc.h>
 
+#include "base/count.h"
 #include "base/fork.h"
 #include "base/frame.h"
 #include "base/park.h"

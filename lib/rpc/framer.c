@@ -1,6 +1,6 @@
 /*
  * Bytes are read straight into the buffer that handlers and callers will see.
- * They are moved only when a message outgrows it.
+ * They are moved only when a message outgrows it, or is dwarfed by it.
  */
 #include "rpc/framer.h"
 

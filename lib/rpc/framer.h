@@ -4,8 +4,8 @@
 
 #include <sys/uio.h>
 
+#include "rpc/scan.h"
 #include "rpc/stock.h"
-#include "rpc/token.h"
 
 /* The least that one read takes, while messages come faster than they are read. */
 #define WEIR_BACKLOG_READ ((size_t)64 * 1024)

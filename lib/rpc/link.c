@@ -171,7 +171,7 @@ static int send_call(struct weir_link *link, struct weir_call *call, struct weir
 		return error;
 	}
 	weir__ref_take(&channel->ref);
-	/* Release: pairs with the loads in call.c, and publishes the id. */
+	/* Release: pairs with tries_reading(), and publishes the id. */
 	atomic_store_explicit(&call->link, link, memory_order_release);
 	return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "rpc/format.h"
-#include "rpc/token.h"
+#include "rpc/scan.h"
 
 /* One letter's output. Its token is written in place, and its payload is copied after it. */
 struct item {

@@ -61,7 +61,7 @@ static bool hand_out_messages(struct weir_channel *channel, struct outcome *outc
 	}
 	outcome->error = result;
 	if (result && result != -ENOMEM) {
-		atomic_fetch_add_explicit(&endpoint->rejected, 1, memory_order_relaxed);
+		count_one(&endpoint->rejected);
 		weir_fail(result, "it sent a bad message: %s", weir_error_message());
 	}
 	return !result;

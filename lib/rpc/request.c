@@ -260,7 +260,7 @@ int weir__request_receive(struct weir_channel *channel, const struct weir_messag
 		return 0;
 	}
 	if (unlikely(refusal)) {
-		atomic_fetch_add_explicit(&endpoint->refusals, 1, memory_order_relaxed);
+		count_one(&endpoint->refusals);
 		send_failure(channel, message->id, -EAGAIN, text_of(refusal));
 		return 0;
 	}

@@ -1,7 +1,7 @@
 /*
  * A channel's output. Small messages are copied into the outbox, and whoever
- * finds no writer becomes one, for the others too. A large message is written
- * from the sender's own memory, and only what the socket refuses is copied.
+ * finds no writer becomes one, for the others too. A large message, unless it can
+ * share a write, goes from the sender's own memory, and only what the socket refuses is copied.
  */
 #include <errno.h>
 

@@ -79,11 +79,16 @@ void weir__record_free(void *record)
 	weir__block_free(&container_of(record, struct record, bytes)->block);
 }
 
+static void free_buffer(struct weir_ref *ref)
+{
+	weir__block_free(&container_of(ref, struct weir_buffer, ref)->block);
+}
+
 static struct weir_buffer *prepare_buffer(struct weir_buffer *buffer, size_t capacity)
 {
 	if (!buffer)
 		return NULL;
-	atomic_init(&buffer->holders, 1);
+	weir__ref_init(&buffer->ref, 1, free_buffer);
 	buffer->next = NULL;
 	buffer->start = buffer->end = 0;
 	buffer->capacity = capacity;
@@ -106,7 +111,6 @@ struct weir_buffer *weir__buffer_take(size_t capacity)
 
 void weir__buffer_drop(struct weir_buffer *buffer)
 {
-	/* Pairs with the other drops, so that every holder has finished reading. */
-	if (buffer && atomic_fetch_sub_explicit(&buffer->holders, 1, memory_order_acq_rel) == 1)
-		weir__block_free(&buffer->block);
+	if (buffer)
+		weir__ref_drop(&buffer->ref);
 }

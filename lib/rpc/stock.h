@@ -25,7 +25,7 @@ void weir__record_free(void *record);
 /* Bytes `start` to `end` are in use. Those fields and `next` are the first holder's. */
 struct weir_buffer {
 	struct weir_block block;
-	atomic_size_t holders;
+	struct weir_ref ref;
 	struct weir_buffer *next;
 	size_t start, end, capacity;
 	char bytes[];
@@ -42,7 +42,7 @@ void weir__buffer_drop(struct weir_buffer *buffer);
 
 static inline struct weir_buffer *weir__buffer_hold(struct weir_buffer *buffer)
 {
-	atomic_fetch_add_explicit(&buffer->holders, 1, memory_order_relaxed);
+	weir__ref_take(&buffer->ref);
 	return buffer;
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "rpc/format.h"
-#include "rpc/token.h"
+#include "rpc/scan.h"
 
 struct item {
 	mpack_token_t token;

@@ -14,7 +14,7 @@ if is_variable('weir_net')
 endif
 if is_variable('weir_rpc')
   framing = files(root / 'lib/base/utf8.c')
-  foreach name : ['failure', 'format', 'framer', 'outgoing', 'token', 'unpack']
+  foreach name : ['failure', 'format', 'framer', 'outgoing', 'scan', 'token', 'unpack']
     framing += files(root / 'lib/rpc' / name + '.c')
   endforeach
   fuzzers += {'framing': {'layer': 'rpc', 'sources': framing, 'links': '-lmpack'}}
