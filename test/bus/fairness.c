@@ -254,3 +254,38 @@ TEST_EACH(closing_or_unsubscribing_wakes_a_whole_line, 2)
 	gate_open(&probe.gate);
 	destroy_bus();
 }
+
+#define CROWD 24
+#define EACH 300
+
+static atomic_size_t reached;
+
+static void send_to_any(void *unused, size_t index)
+{
+	static const char *const tags[] = {"a", "b", "c", "ab", "bc", "abc"};
+	struct random random = random_start(index);
+
+	(void)unused;
+	for (int i = 0; i < EACH; i++) {
+		const char *tag = tags[random_below(&random, length_of(tags))];
+
+		assert_reaches(send_number(tag, i, HANG_GUARD), (int)strlen(tag));
+		reached += strlen(tag);
+	}
+}
+
+/* No timeout can make up for a lost wake-up. */
+TEST_EACH(a_crowd_gets_through_overlapping_small_mailboxes_while_time_stands_still, 6)
+{
+	static struct probe third;
+	const size_t capacity = (size_t)1 << variant;
+
+	clock_freeze();
+	open_bus(1 + (unsigned)variant % 3);
+	listen_with(&probe, WEIR_BUS_TAGS("a", "ab", "abc"), .capacity = capacity);
+	listen_with(&other, WEIR_BUS_TAGS("b", "ab", "bc", "abc"), .capacity = capacity + 1);
+	listen_with(&third, WEIR_BUS_TAGS("c", "bc", "abc"), .capacity_bytes = 50 * capacity);
+	threads_run(CROWD, send_to_any, NULL);
+	destroy_bus();
+	ck_assert_uint_eq(probe.calls + other.calls + third.calls, reached);
+}
