@@ -89,7 +89,6 @@ static void begin(struct peer *peer)
 {
 	msgpack_sbuffer_init(&peer->buffer);
 	msgpack_packer_init(&peer->packer, &peer->buffer, msgpack_sbuffer_write);
-	msgpack_unpacked_init(&peer->tree);
 }
 
 static const msgpack_object *expect(const msgpack_object *object, msgpack_object_type type)
@@ -101,9 +100,13 @@ static const msgpack_object *expect(const msgpack_object *object, msgpack_object
 
 static const msgpack_object *decode(struct peer *peer, msgpack_object_type type)
 {
-	if (msgpack_unpack_next(&peer->tree, peer->buffer.data, peer->buffer.size, NULL) !=
+	msgpack_unpacked tree;
+
+	msgpack_unpacked_init(&tree);
+	if (msgpack_unpack_next(&tree, peer->buffer.data, peer->buffer.size, NULL) !=
 	    MSGPACK_UNPACK_SUCCESS)
 		bench_die("msgpack-c could not decode");
+	peer->tree = tree;
 	return expect(&peer->tree.data, type);
 }
 

@@ -18,6 +18,8 @@
 #define SLACK 64
 /* This many full buffers in a row show a backlog, which is worth taking in larger reads. */
 #define BACKLOG 2
+/* Messages to such a read. With more, the peer would stand idle while they are handled. */
+#define BATCH 32
 
 static size_t lesser(size_t one, size_t other)
 {
@@ -45,9 +47,9 @@ static size_t capacity_for_message(const struct weir_framer *framer, size_t held
 static size_t choose_capacity(const struct weir_framer *framer, size_t held)
 {
 	const size_t capacity = capacity_for_message(framer, held);
+	const size_t batch = lesser(framer->last_size, WEIR_LARGEST_BATCH / BATCH) * BATCH;
 
-	return framer->full_buffers >= BACKLOG && capacity < WEIR_BACKLOG_READ ? WEIR_BACKLOG_READ
-									       : capacity;
+	return framer->full_buffers >= BACKLOG && capacity < batch ? batch : capacity;
 }
 
 /* Moves the unread bytes to the start of another buffer. False if there is no memory. */

@@ -7,8 +7,8 @@
 #include "rpc/scan.h"
 #include "rpc/stock.h"
 
-/* The least that one read takes, while messages come faster than they are read. */
-#define WEIR_BACKLOG_READ ((size_t)64 * 1024)
+/* The most that one read takes of a backlog of messages. */
+#define WEIR_LARGEST_BATCH ((size_t)64 * 1024)
 
 /* As on the wire. */
 enum weir_message_kind {

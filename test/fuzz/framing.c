@@ -18,7 +18,7 @@ struct weir_buffer *weir__buffer_take(size_t capacity)
 	const size_t size = capacity > WEIR_BUFFER_SIZE ? capacity : WEIR_BUFFER_SIZE;
 	struct weir_buffer *buffer = malloc(sizeof(*buffer) + size);
 
-	if (!buffer || capacity > WEIR_BACKLOG_READ)
+	if (!buffer || capacity > WEIR_LARGEST_BATCH)
 		abort();
 	buffer->start = buffer->end = 0;
 	buffer->capacity = size;

@@ -198,22 +198,27 @@ TEST(announcing_too_much_fails_at_once_in_the_first_buffer)
 	weir__stock_release();
 }
 
-TEST(a_backlog_of_small_messages_is_taken_in_larger_reads_and_a_trickle_is_not)
+/* The largest buffer that 200 messages of about this size take, in reads of up to `step`. */
+static size_t buffer_for(size_t size, size_t step)
 {
-	struct transcript backlog = {0}, trickle = {0};
+	static const char zeros[3000];
+	struct transcript transcript = {0};
 	struct weir_packer stream = {0};
 
-	for (int i = 0; i < 20000; i++)
-		assert_ok(weir_pack(&stream, "[is[i]]", 2, "name", 1000 + i));
-	assert_ok(weir__stock_acquire());
-	feed(&backlog, stream.bytes, SIZE_MAX, SIZE_MAX);
-	feed(&trickle, stream.bytes, stream.bytes.size / 2000, stream.bytes.size / 2000);
-	weir__stock_release();
-	ck_assert_uint_eq(backlog.count, 20000);
-	assert_same_bytes(backlog.messages.bytes, trickle.messages.bytes);
-	ck_assert_uint_eq(backlog.largest_buffer, WEIR_BACKLOG_READ);
-	ck_assert_uint_eq(trickle.largest_buffer, WEIR_BUFFER_SIZE);
+	for (int i = 0; i < 200; i++)
+		assert_ok(weir_pack(&stream, "[isB]", 2, "", weir_bytes_of(zeros, size - 6)));
+	feed(&transcript, stream.bytes, step, step);
+	ck_assert_uint_eq(transcript.count, 200);
 	weir_packer_clear(&stream);
-	weir_packer_clear(&backlog.messages);
-	weir_packer_clear(&trickle.messages);
+	weir_packer_clear(&transcript.messages);
+	return transcript.largest_buffer;
+}
+
+TEST(only_a_backlog_of_middling_messages_is_taken_in_larger_reads)
+{
+	assert_ok(weir__stock_acquire());
+	ck_assert_uint_eq(buffer_for(3000, SIZE_MAX), WEIR_LARGEST_BATCH);
+	ck_assert_uint_eq(buffer_for(3000, 3000), WEIR_BUFFER_SIZE);
+	ck_assert_uint_eq(buffer_for(120, SIZE_MAX), WEIR_BUFFER_SIZE);
+	weir__stock_release();
 }
