@@ -240,6 +240,39 @@ TEST(pools_share_the_systems_authorities_until_those_change)
 	assert_ok(rmdir(folder));
 }
 
+static void write_authority(const char *path, const struct certificate *certificate)
+{
+	BIO *file = BIO_new_file(path, "w");
+
+	ck_assert(PEM_write_bio_X509(file, certificate->x509));
+	BIO_free(file);
+}
+
+TEST(a_new_pool_distrusts_an_authority_that_was_overwritten_in_the_systems_folder)
+{
+	struct certificate other = certificate_make(NULL, NULL);
+	char folder[] = P_tmpdir "/weir-XXXXXX";
+	char path[64];
+
+	/* NOLINTBEGIN(concurrency-mt-unsafe): there is one thread so far */
+	assert_ok(setenv("SSL_CERT_DIR", mkdtemp(folder), true));
+	assert_ok(setenv("SSL_CERT_FILE", other.path, true));
+	/* NOLINTEND(concurrency-mt-unsafe) */
+	start_server(SERVER_TLS);
+	net.ca_file = NULL;
+	snprintf(path, sizeof(path), "%s/%08lx.0", folder, X509_subject_name_hash(authority.x509));
+	write_authority(path, &authority);
+	create_pool();
+	claim_and_echo();
+	destroy_pool();
+	write_authority(path, &other);
+	expect_no_connection(WEIR_ECERTIFICATE, "not accepted");
+	finish();
+	certificate_free(&other);
+	assert_ok(unlink(path));
+	assert_ok(rmdir(folder));
+}
+
 static int leave_plain_text_unread(void *context, struct weir_conn *conn)
 {
 	const int error = weir_conn_send_all(conn, "injected", 8, HANG_GUARD);
