@@ -8,8 +8,6 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-#include "net/socket.h"
-
 enum state {
 	NOT_YET_ALLOWED,
 	ALLOWED,
@@ -53,8 +51,8 @@ void weir__blocking_give_up(struct weir_blocking *blocking, int fd)
 		set_timeout(fd, 0);
 }
 
-ssize_t weir__blocking_read(struct weir_blocking *blocking, int fd, void *data, size_t capacity,
-			    int flags)
+ssize_t weir__blocking_read(struct weir_blocking *blocking, struct weir_socket *raw, void *data,
+			    size_t capacity, int flags)
 {
 	uint8_t state = ALLOWED;
 	ssize_t size;
@@ -63,11 +61,11 @@ ssize_t weir__blocking_read(struct weir_blocking *blocking, int fd, void *data, 
 	if (!atomic_compare_exchange_strong_explicit(&blocking->state, &state, READING,
 						     memory_order_acquire, memory_order_relaxed))
 		return WEIR_WANT_READ;
-	size = weir__socket_read(fd, data, capacity, flags);
+	size = weir__socket_read(raw, data, capacity, flags);
 	state = READING;
 	/* Release: pairs with that exchange too. */
 	if (!atomic_compare_exchange_strong_explicit(&blocking->state, &state, ALLOWED,
 						     memory_order_release, memory_order_relaxed))
-		set_timeout(fd, 0);
+		set_timeout(raw->fd, 0);
 	return size;
 }

@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "base/internal.h"
+#include "net/socket.h"
 
 /* No recv() sleeps for longer, with the kernel's rounding. */
 #define WEIR_LONGEST_BLOCK (200 * WEIR_MILLISECOND)
@@ -29,7 +30,7 @@ void weir__blocking_give_up(struct weir_blocking *blocking, int fd);
  * recv(), for the receiver. WEIR_WANT_READ if it has slept in vain; and at once,
  * without looking, if the socket is not blocking.
  */
-ssize_t weir__blocking_read(struct weir_blocking *blocking, int fd, void *data, size_t capacity,
-			    int flags);
+ssize_t weir__blocking_read(struct weir_blocking *blocking, struct weir_socket *raw, void *data,
+			    size_t capacity, int flags);
 
 #endif

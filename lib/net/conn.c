@@ -42,9 +42,9 @@ int weir__conn_wrap(struct weir_conn **conn, int fd, const char *address)
 		close(fd);
 		return weir__fail_memory("a connection");
 	}
-	*made = (struct weir_conn){.fd = fd, .forks = weir__fork_count()};
+	*made = (struct weir_conn){.raw = {.fd = fd}, .forks = weir__fork_count()};
 	weir__conn_limit(made, WEIR_NEVER);
-	made->socket.layer = weir__socket_layer(&made->fd);
+	made->socket.layer = weir__socket_layer(&made->raw);
 	made->top = &made->socket;
 	memcpy(made->address, address, address_size);
 	return 0;
@@ -59,8 +59,8 @@ static void destroy(struct weir_conn *conn, bool is_ours)
 	weir__transport_close(conn->top, is_ours && is_sound(conn));
 	/* Otherwise a forked child's copy of the descriptor would keep the connection open. */
 	if (is_ours)
-		shutdown(conn->fd, SHUT_RDWR);
-	close(conn->fd);
+		shutdown(conn->raw.fd, SHUT_RDWR);
+	close(conn->raw.fd);
 	weir__error_scope_leave(&scope, 0);
 	free(conn->input.bytes);
 	free(conn);
@@ -81,7 +81,7 @@ void weir__conn_interrupt(struct weir_conn *conn, int code)
 	/* The system call orders this store before the wake-up that it causes. */
 	atomic_store_explicit(&conn->interruption, code, memory_order_relaxed);
 	if (!weir__is_inherited(conn->forks))
-		shutdown(conn->fd, SHUT_RDWR);
+		shutdown(conn->raw.fd, SHUT_RDWR);
 }
 
 int weir_conn_push_layer_sized(struct weir_conn *conn, const struct weir_layer *layer,
@@ -165,7 +165,7 @@ int weir__conn_begin_io(struct weir_conn *conn, enum weir_direction direction)
 
 int weir__conn_wait(const struct weir_conn *conn, ssize_t want, int64_t deadline)
 {
-	struct pollfd polled = {.fd = conn->fd,
+	struct pollfd polled = {.fd = conn->raw.fd,
 				.events = want == WEIR_WANT_READ ? POLLIN : POLLOUT};
 	const int ready = weir__poll(&polled, 1, weir__earlier(deadline, conn->deadline));
 
@@ -244,7 +244,7 @@ static ssize_t read_layers(struct weir_conn *conn, void *data, size_t capacity, 
 
 	weir__error_scope_enter(scope);
 	size = may_block && !weir__conn_has_layers(conn)
-		       ? weir__blocking_read(&conn->blocking, conn->fd, data, capacity, 0)
+		       ? weir__blocking_read(&conn->blocking, &conn->raw, data, capacity, 0)
 		       : weir_transport_read(conn->top, data, capacity);
 	weir__error_scope_leave(scope, failure_in(size));
 	conn->starved = size <= 0;
@@ -325,7 +325,7 @@ bool weir__conn_is_broken(struct weir_conn *conn)
 
 	if (unlikely(!is_sound(conn)))
 		return true;
-	events = weir__socket_events(conn->fd);
+	events = weir__socket_events(conn->raw.fd);
 	if (likely(!events) || (events == POLLIN && !finds_stray_input(conn)))
 		return false;
 	weir__conn_mark(conn);
@@ -351,8 +351,8 @@ int weir_conn_fd(struct weir_conn *conn)
 	set_unfinished(conn, true);
 	/* A child shares the mode with its parent. */
 	if (!weir__is_inherited(conn->forks))
-		weir__blocking_give_up(&conn->blocking, conn->fd);
-	return conn->fd;
+		weir__blocking_give_up(&conn->blocking, conn->raw.fd);
+	return conn->raw.fd;
 }
 
 bool weir_conn_is_reused(const struct weir_conn *conn)

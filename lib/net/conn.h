@@ -18,6 +18,7 @@
 
 #include "base/park.h"
 #include "net/blocking.h"
+#include "net/socket.h"
 #include "net/transport.h"
 
 /* Bytes that were read ahead. `bytes` is NULL unless some are unread. */
@@ -32,7 +33,7 @@ struct weir_input {
  * and a release touch only the first cache line, which reaches to input.bytes.
  */
 struct weir_conn {
-	_Alignas(WEIR_CACHE_LINE) int fd;
+	_Alignas(WEIR_CACHE_LINE) struct weir_socket raw;
 	unsigned forks;		 /* the fork count when it was made */
 	atomic_int interruption; /* the code that all I/O now fails with, or zero */
 	atomic_bool failed;
@@ -72,7 +73,7 @@ WEIR_PRIVATE int weir__conn_wait(const struct weir_conn *conn, ssize_t want, int
 /* The socket, to poll, without counting as I/O. It may be in blocking mode. */
 static inline int weir__conn_socket(const struct weir_conn *conn)
 {
-	return conn->fd;
+	return conn->raw.fd;
 }
 
 /* A layer, such as TLS, may have passed bytes on although the send wanted to wait. */

@@ -163,7 +163,7 @@ int weir__dialer_greet(const struct weir_dialer *dialer, const struct weir_addre
 		return error;
 	/* on_socket has seen the descriptor, and may rely on its mode. */
 	if (!dialer->config.on_socket)
-		weir__blocking_allow(&conn->blocking, conn->fd);
+		weir__blocking_allow(&conn->blocking, conn->raw.fd);
 	weir_conn_done(conn);
 	error = weir__conn_settle(conn);
 	if (error == WEIR_EUNFINISHED)

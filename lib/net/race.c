@@ -93,7 +93,7 @@ static size_t candidates_left(const struct race *race)
 
 static void connect_lane(struct race *race, struct lane *lane)
 {
-	const int failed = connect(lane->attempt.conn->fd, (const struct sockaddr *)&lane->peer,
+	const int failed = connect(lane->attempt.conn->raw.fd, (const struct sockaddr *)&lane->peer,
 				   weir__sockaddr_length(&lane->peer));
 
 	lane->must_retry = failed && errno == EAGAIN && lane->peer.ss_family == AF_UNIX;
@@ -180,7 +180,7 @@ static bool met_itself(int fd, const struct sockaddr_storage *peer)
 
 static int check_connected(const struct lane *lane)
 {
-	const int fd = lane->attempt.conn->fd;
+	const int fd = lane->attempt.conn->raw.fd;
 	int number = 0;
 	socklen_t length = sizeof(number);
 
@@ -237,8 +237,9 @@ static struct weir_conn *advance(struct race *race)
 			continue;
 		if (lane->must_retry)
 			until = weir__earlier(until, weir__clock_now() + BACKLOG_RETRY);
-		polled[count] = (struct pollfd){
-			.fd = lane->must_retry ? -1 : lane->attempt.conn->fd, .events = POLLOUT};
+		polled[count] =
+			(struct pollfd){.fd = lane->must_retry ? -1 : lane->attempt.conn->raw.fd,
+					.events = POLLOUT};
 		lanes[count++] = lane;
 	}
 	ready = count ? weir__poll(polled, count, until) : 0;

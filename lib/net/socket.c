@@ -90,13 +90,21 @@ int weir_socket_check(int fd)
 	return events != 0;
 }
 
-ssize_t weir__socket_read(int fd, void *data, size_t capacity, int flags)
+ssize_t weir__socket_read(struct weir_socket *raw, void *data, size_t capacity, int flags)
 {
-	const ssize_t size = recv(fd, data, capacity, flags);
+	int number = raw->peeked_errno;
 
-	if (size >= 0)
-		return size;
-	return errno == EAGAIN || errno == EINTR ? WEIR_WANT_READ : weir__fail_errno(errno, NULL);
+	if (likely(!number)) {
+		const ssize_t size = recv(raw->fd, data, capacity, flags);
+
+		if (size >= 0)
+			return size;
+		number = errno;
+	}
+	if (number == EAGAIN || number == EINTR)
+		return WEIR_WANT_READ;
+	raw->peeked_errno = flags & MSG_PEEK ? number : 0;
+	return flags & MSG_PEEK ? 0 : weir__fail_errno(number, NULL);
 }
 
 /* The layer passes MSG_DONTWAIT, as blocking.c or a holder may have made the socket blocking. */
@@ -104,7 +112,7 @@ ssize_t weir__socket_read(int fd, void *data, size_t capacity, int flags)
 static ssize_t read_socket(void *context, struct weir_transport *below, void *data, size_t capacity)
 {
 	(void)below;
-	return weir__socket_read(*(const int *)context, data, capacity, MSG_DONTWAIT);
+	return weir__socket_read(context, data, capacity, MSG_DONTWAIT);
 }
 
 static ssize_t send_parts(int fd, const struct iovec *parts, size_t count, int flags)
@@ -126,7 +134,7 @@ static ssize_t write_socket(void *context, struct weir_transport *below, const s
 			    size_t count)
 {
 	const int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
-	const int fd = *(const int *)context;
+	const int fd = ((const struct weir_socket *)context)->fd;
 	const ssize_t size = count == 1 ? send(fd, parts->iov_base, parts->iov_len, flags)
 					: send_parts(fd, parts, count, flags);
 
@@ -136,7 +144,7 @@ static ssize_t write_socket(void *context, struct weir_transport *below, const s
 	return errno == EAGAIN ? WEIR_WANT_WRITE : weir__fail_errno(errno, NULL);
 }
 
-struct weir_layer weir__socket_layer(int *fd)
+struct weir_layer weir__socket_layer(struct weir_socket *raw)
 {
-	return (struct weir_layer){.context = fd, .read = read_socket, .write = write_socket};
+	return (struct weir_layer){.context = raw, .read = read_socket, .write = write_socket};
 }

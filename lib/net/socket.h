@@ -61,10 +61,18 @@ WEIR_INLINE int weir__socket_events(int fd)
 	return result < 0 ? POLLERR : polled.revents;
 }
 
-/* recv() with a layer's results. A signal, or SO_RCVTIMEO, gives WEIR_WANT_READ. */
-ssize_t weir__socket_read(int fd, void *data, size_t capacity, int flags);
+struct weir_socket {
+	int fd;
+	int peeked_errno; /* the receiver's: the kernel tells a reset once, even to a peek */
+};
 
-/* The bottom layer of every connection, on a descriptor that stays at `fd` and the caller's. */
-struct weir_layer weir__socket_layer(int *fd);
+/*
+ * recv() with a layer's results. A signal, or SO_RCVTIMEO, gives WEIR_WANT_READ.
+ * A failure that MSG_PEEK meets gives 0, and is left for the next read.
+ */
+ssize_t weir__socket_read(struct weir_socket *raw, void *data, size_t capacity, int flags);
+
+/* The bottom layer of every connection, on a socket that stays at `raw` and the caller's. */
+struct weir_layer weir__socket_layer(struct weir_socket *raw);
 
 #endif

@@ -68,17 +68,15 @@ static bool has_time_to_block(const struct call *call)
 	       WEIR_LONGEST_BLOCK;
 }
 
-/* It only peeks, as layers read for themselves. The kernel tells a reset once: pass it on. */
+/* It only peeks, as layers read for themselves. */
 static int sleep_until_readable(const struct call *call)
 {
 	struct weir_conn *conn = call->conn;
-	ssize_t size = WEIR_WANT_READ;
 
-	if (has_time_to_block(call))
-		size = weir__blocking_read(&conn->blocking, conn->fd, &(char){0}, 1, MSG_PEEK);
-	if (size == WEIR_WANT_READ)
-		return weir__conn_wait(conn, WEIR_WANT_READ, call->deadline);
-	return size < 0 ? (int)size : 0;
+	if (has_time_to_block(call) &&
+	    weir__blocking_read(&conn->blocking, &conn->raw, &(char){0}, 1, MSG_PEEK) >= 0)
+		return 0;
+	return weir__conn_wait(conn, WEIR_WANT_READ, call->deadline);
 }
 
 static int wait_for(const struct call *call, ssize_t want)

@@ -1,6 +1,7 @@
 /* Receives that sleep inside recv(), most of them while another receiver is waiting. */
 #include <fcntl.h>
 #include <signal.h>
+#include <weir/transport.h>
 
 #include "fixture.h"
 #include "net/conn.h"
@@ -79,6 +80,30 @@ TEST(a_signal_does_not_fail_a_receive)
 	finish_with_company();
 }
 
+static void await_timeout(void *conn)
+{
+	char byte;
+
+	assert_fails(weir_conn_recv(conn, &byte, 1, weir_ms(250)), -ETIMEDOUT, "timed out");
+}
+
+TEST_EACH(signals_that_restart_calls_do_not_put_off_a_timeout, SERVER_KINDS)
+{
+	const struct sigaction action = {.sa_handler = ignore_signal, .sa_flags = SA_RESTART};
+	struct thread *receiver;
+	int64_t limit;
+
+	assert_ok(sigaction(SIGUSR1, &action, NULL));
+	start_with_company(variant);
+	receiver = thread_start(await_timeout, lease.object);
+	for (limit = clock_real() + HANG_GUARD.ns; !thread_is_done(receiver); usleep(1000)) {
+		assert_that(clock_real() < limit);
+		thread_signal(receiver, SIGUSR1);
+	}
+	thread_join(receiver);
+	finish_with_company();
+}
+
 static void await_revocation(void *conn)
 {
 	char byte;
@@ -112,6 +137,43 @@ TEST_EACH(a_reset_that_meets_a_sleeping_receive_is_no_clean_end, 2)
 	start(variant ? SERVER_TLS : SERVER_TCP);
 	echo(claim(&lease));
 	receiver = thread_start(await_reset, lease.object);
+	settle();
+	server_end_peers(&server, END_BY_RESET);
+	thread_join(receiver);
+	assert_ok(weir_release(&lease));
+	finish();
+}
+
+static ssize_t reword_reset(void *context, struct weir_transport *below, void *data,
+			    size_t capacity)
+{
+	const ssize_t size = weir_transport_read(below, data, capacity);
+
+	(void)context;
+	return size == -ECONNRESET ? weir_fail(-ECONNRESET, "the tunnel was reset") : size;
+}
+
+static int push_tunnel(void *context, struct weir_conn *conn)
+{
+	(void)context;
+	return weir_conn_push_layer(conn, &(struct weir_layer){.read = reword_reset});
+}
+
+static void await_reset_of_tunnel(void *conn)
+{
+	char byte;
+
+	assert_fails(weir_conn_recv(conn, &byte, 1, HANG_GUARD), -ECONNRESET, "tunnel");
+}
+
+TEST_EACH(a_reset_that_meets_a_sleeping_receive_passes_through_the_layers, 2)
+{
+	struct thread *receiver;
+
+	net.before_tls = push_tunnel;
+	start(variant ? SERVER_TLS : SERVER_TCP);
+	echo(claim(&lease));
+	receiver = thread_start(await_reset_of_tunnel, lease.object);
 	settle();
 	server_end_peers(&server, END_BY_RESET);
 	thread_join(receiver);
