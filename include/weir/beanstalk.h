@@ -121,8 +121,8 @@ WEIR_API int weir_beanstalk_destroy(struct weir_beanstalk *client, weir_duration
 
 /**
  * Takes one connection for a run of commands. *held stands in for the client in
- * any command, and all of them go to one server, in order. It never reconnects:
- * once it has failed, commands get WEIR_BEANSTALK_EUNSENT.
+ * any command, and all of them go to one server, in order but for group_puts.
+ * It never reconnects: once it has failed, commands get WEIR_BEANSTALK_EUNSENT.
  */
 WEIR_API WEIR_MUST_CHECK int weir_beanstalk_hold(struct weir_beanstalk *client,
 						 weir_duration timeout,
@@ -254,6 +254,7 @@ WEIR_API WEIR_MUST_CHECK int weir_beanstalk_call(struct weir_beanstalk *client,
  * Runs any number of commands in order, pipelined, and sets a reply for each.
  * It returns the first failure, with its message. One failure does not stop the
  * rest; but if any command is invalid, none is sent, and the others get -ECANCELED.
+ * With group_puts, a put may pass puts to other tubes.
  */
 WEIR_API WEIR_MUST_CHECK int weir_beanstalk_batch(struct weir_beanstalk *client,
 						  const struct weir_beanstalk_command *commands,
@@ -274,6 +275,7 @@ typedef void weir_beanstalk_callback(void *user, struct weir_beanstalk_reply *re
  * One thread's commands are sent in order, and call back in order; but each
  * reserve, job and held connection has an order of its own. The future can be
  * cancelled until the command is sent, and a client's reserve while it waits too.
+ * With group_puts, a put may pass puts to other tubes.
  */
 WEIR_API WEIR_MUST_CHECK int weir_beanstalk_call_async(struct weir_beanstalk *client,
 						       const struct weir_beanstalk_command *command,

@@ -134,6 +134,18 @@ static bool has_loop(const struct client *client)
 	return atomic_load_explicit(&client->has_loop, memory_order_acquire);
 }
 
+/* A thread inherits the cores of its starter, which may be any caller that is pinned to one. */
+static int start_loop(struct client *client)
+{
+	const int error = weir__loop_start(&client->loop, "weir-beanstalk");
+
+	/* If none of them is known, or allowed any more, the inherited ones have to do. */
+	if (!error)
+		(void)pthread_setaffinity_np(client->loop.thread, sizeof(client->loop_cores),
+					     &client->loop_cores);
+	return error;
+}
+
 int weir__client_need_loop(struct client *client)
 {
 	int error = 0;
@@ -142,7 +154,7 @@ int weir__client_need_loop(struct client *client)
 		return 0;
 	pthread_mutex_lock(&client->loop_lock);
 	if (!has_loop(client))
-		error = weir__loop_start(&client->loop, "weir-beanstalk");
+		error = start_loop(client);
 	/* Release: pairs with has_loop(). */
 	atomic_store_explicit(&client->has_loop, !error, memory_order_release);
 	pthread_mutex_unlock(&client->loop_lock);
@@ -200,6 +212,7 @@ static int create(struct weir_beanstalk **handle, const struct weir_net_config *
 	client->handle.client = client;
 	client->config = *config;
 	client->forks = weir__fork_count();
+	(void)sched_getaffinity(0, sizeof(client->loop_cores), &client->loop_cores);
 	pthread_mutex_init(&client->lock, NULL);
 	pthread_mutex_init(&client->loop_lock, NULL);
 	weir__ref_init(&client->ref, 1, free_client);

@@ -2,6 +2,7 @@
 #ifndef WEIR_BEANSTALK_CLIENT_H
 #define WEIR_BEANSTALK_CLIENT_H
 
+#include <sched.h>
 #include <sys/queue.h>
 #include <weir/beanstalk.h>
 
@@ -27,9 +28,9 @@ struct client {
 	/* Only for a line that has a driver, which a shutdown waits for. */
 	struct weir_pool *pools[WEIR_BEANSTALK_RESERVES + 1];
 
-	/* It starts with the first async command or worker, as blocking calls have no use for it.
-	 */
+	/* It starts with the first async command or worker: blocking calls need none. */
 	struct weir_loop loop;
+	cpu_set_t loop_cores; /* those of the thread that made the client */
 	atomic_bool has_loop;
 	pthread_mutex_t loop_lock; /* for starting it; no other lock is taken under it */
 

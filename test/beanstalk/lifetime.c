@@ -1,4 +1,5 @@
 /* Making a client, shutting it down, and running out of memory. */
+#include "beanstalk/client.h"
 #include "fixture.h"
 
 static int create(const char *address, const struct weir_beanstalk_config *config)
@@ -64,6 +65,22 @@ TEST(the_io_thread_starts_with_the_first_async_command_that_can_start_it)
 	faults_stop();
 	ck_assert_uint_eq(put(NULL, "async"), 2);
 	ck_assert_uint_eq(count_threads("weir-beanstalk"), 1);
+	stop();
+}
+
+TEST(the_io_thread_may_use_the_cores_of_the_clients_maker_and_not_just_its_first_users)
+{
+	cpu_set_t all, one, its;
+
+	assert_ok(sched_getaffinity(0, sizeof(all), &all));
+	start(NULL);
+	CPU_ZERO(&one);
+	CPU_SET((size_t)sched_getcpu(), &one);
+	assert_ok(sched_setaffinity(0, sizeof(one), &one));
+	form = BY_FUTURE;
+	put(NULL, "async");
+	assert_ok(pthread_getaffinity_np(client->client->loop.thread, sizeof(its), &its));
+	ck_assert(CPU_EQUAL(&its, &all));
 	stop();
 }
 
