@@ -409,11 +409,6 @@ TEST(posted_functions_run_in_order_even_after_shutdown_and_before_destroy_return
 	ck_assert_uint_eq(served, 1000);
 }
 
-static void pass_gate(void *gate)
-{
-	gate_pass(gate);
-}
-
 TEST(a_blocked_strand_holds_up_callbacks_but_not_claims_timeouts_or_allocation)
 {
 	struct gate gate = {.closed = true};

@@ -74,31 +74,21 @@ TEST_EACH(an_object_serves_exactly_max_claims, length_of(claim_limits))
 	close_pool();
 }
 
-static void use_a_thousand_times(void *unused, size_t index)
-{
-	(void)unused, (void)index;
-	for (int i = 0; i < 1000; i++) {
-		struct weir_lease lease = claim();
-
-		use_object(lease.object);
-		release(&lease);
-	}
-}
-
 static void deallocate_used_up(void *context, void *object)
 {
 	ck_assert_int_eq(((struct test_object *)object)->value,
-			 ((struct test_object *)object)->serial <= 10 ? 400 : 0);
+			 ((struct test_object *)object)->serial <= 10 ? 4 * WARM_UP_CLAIMS / 10
+								      : 0);
 	test_deallocate(context, object);
 }
 
 TEST(the_claim_count_stays_exact_while_threads_take_an_object_from_each_other)
 {
-	config.max_claims = 400;
+	config.max_claims = 4 * WARM_UP_CLAIMS / 10;
 	config.deallocate = deallocate_used_up;
 	open_pool(1);
 	clock_thaw();
-	threads_run(4, use_a_thousand_times, NULL);
+	threads_run(4, use_often, NULL);
 	close_pool();
 }
 
@@ -251,32 +241,6 @@ TEST_EACH(objects_made_together_expire_apart_in_the_last_fifth_of_max_age, 2)
 	close_pool();
 }
 
-TEST_COLD_AND_WARM(idle_objects_are_replaced_at_ten_minutes_without_any_claim)
-{
-	open_pool(3);
-	use_once();
-	warm_up_if(variant);
-	clock_run_for(weir_minutes(7.9));
-	ck_assert_uint_eq(allocator.deallocated, 0);
-	clock_run_for(weir_minutes(2.11));
-	ck_assert_uint_eq(allocator.deallocated, 3);
-	ck_assert_uint_gt(use_once(), 3);
-	close_pool();
-}
-
-TEST_COLD_AND_WARM(an_object_in_constant_use_still_goes_at_max_age)
-{
-	config.max_age = weir_seconds(1);
-	open_pool(1);
-	for (int i = 0; i < 11; i++) {
-		warm_up_if(variant);
-		use_once();
-		clock_run_for(weir_ms(100));
-	}
-	ck_assert_uint_eq(use_once(), 2);
-	close_pool();
-}
-
 TEST_COLD_AND_WARM(a_sweep_replaces_an_expired_object_even_in_a_threads_cache)
 {
 	config.has_expired = record_check;
@@ -289,21 +253,6 @@ TEST_COLD_AND_WARM(a_sweep_replaces_an_expired_object_even_in_a_threads_cache)
 	close_pool();
 }
 
-TEST(objects_never_age_when_max_age_is_off_or_vast)
-{
-	const weir_duration settings[] = {weir_off(), FOR_EVER};
-
-	for (size_t i = 0; i < length_of(settings); i++) {
-		allocator = (struct test_allocator){0};
-		config.max_age = settings[i];
-		open_pool(1);
-		clock_advance(weir_minutes(1e6));
-		settle();
-		ck_assert_uint_eq(use_once(), 1);
-		close_pool();
-	}
-}
-
 TEST(a_has_expired_that_always_says_yes_gives_timeouts_and_a_paced_allocator)
 {
 	config.has_expired = expire_any;
@@ -311,15 +260,6 @@ TEST(a_has_expired_that_always_says_yes_gives_timeouts_and_a_paced_allocator)
 	assert_fails(claim_in_vain(weir_seconds(2)), -ETIMEDOUT, "");
 	ck_assert_uint_ge(allocator.attempts, 20);
 	ck_assert_uint_le(allocator.attempts, 2 * 4 + 2000 / 50);
-	close_pool();
-}
-
-TEST(a_max_age_shorter_than_an_allocation_does_not_spin_the_allocator)
-{
-	config.max_age = weir_ns(1);
-	start_pool(1);
-	clock_run_for(weir_ms(200));
-	ck_assert_uint_le(allocator.attempts, 250);
 	close_pool();
 }
 

@@ -1,16 +1,7 @@
 /* For how long a waiter may be overtaken. A signal holds it up, so that it never wins a race. */
 #include <sched.h>
-#include <signal.h>
 
 #include "fixture.h"
-
-static struct gate held_up;
-
-static void hold_up(int signal_number)
-{
-	(void)signal_number;
-	gate_pass(&held_up);
-}
 
 static weir_duration head_start;
 
@@ -26,10 +17,7 @@ static void wait_behind(struct claimer *waiter, size_t ahead, weir_duration time
 	for (size_t i = 0; i < ahead; i++)
 		weir_future_free(futures[i]);
 	settle();
-	assert_ok(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = hold_up}, NULL));
-	gate_close(&held_up);
-	thread_signal(waiter->thread, SIGUSR1);
-	wait_until(held_up.waiting == 1);
+	claimer_suspend(waiter);
 }
 
 static void overtake(struct weir_lease *lease)
@@ -47,7 +35,7 @@ static void assert_due_after(struct claimer *waiter, struct weir_lease *lease, i
 	clock_advance(weir_ns(1));
 	release(lease);
 	assert_nothing_is_idle();
-	gate_open(&held_up);
+	claimer_resume();
 	claimer_finish_and_release(waiter);
 }
 

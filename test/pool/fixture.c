@@ -1,6 +1,7 @@
 /* The pool that most tests share. */
 #include "fixture.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -36,12 +37,25 @@ void close_pool(void)
 		ck_assert_uint_eq(allocator.contexts_freed, 1);
 }
 
+void await_the_end(void)
+{
+	wait_until(allocator.contexts_freed == 1);
+	ck_assert_uint_eq(allocator.deallocated, allocator.allocated);
+}
+
 struct weir_pool_stats stats(void)
 {
 	struct weir_pool_stats figures;
 
 	assert_ok(weir_pool_get_stats(pool, &figures));
 	return figures;
+}
+
+void resize(size_t size)
+{
+	assert_ok(weir_pool_set_target_size(pool, size));
+	ck_assert_uint_eq(weir_pool_get_target_size(pool), size);
+	settle();
 }
 
 struct weir_lease claim(void)
@@ -159,6 +173,38 @@ void release_lease(void *lease)
 	release(lease);
 }
 
+void discard_lease(void *lease)
+{
+	assert_ok(weir_discard(lease));
+}
+
+void pass_gate(void *gate)
+{
+	gate_pass(gate);
+}
+
+void raise_flag(void *flag)
+{
+	*(atomic_bool *)flag = true;
+}
+
+void use_once_here(void *unused)
+{
+	(void)unused;
+	use_once();
+}
+
+void use_often(void *unused, size_t index)
+{
+	(void)unused, (void)index;
+	for (int i = 0; i < WARM_UP_CLAIMS; i++) {
+		struct weir_lease lease = claim();
+
+		use_object(lease.object);
+		release(&lease);
+	}
+}
+
 static void run_claimer(void *argument)
 {
 	struct claimer *claimer = argument;
@@ -184,6 +230,27 @@ bool claimer_waits(const struct claimer *claimer)
 {
 	settle();
 	return !thread_is_done(claimer->thread);
+}
+
+static struct gate suspension;
+
+static void stay_suspended(int signal_number)
+{
+	(void)signal_number;
+	gate_pass(&suspension);
+}
+
+void claimer_suspend(const struct claimer *claimer)
+{
+	assert_ok(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stay_suspended}, NULL));
+	gate_close(&suspension);
+	thread_signal(claimer->thread, SIGUSR1);
+	wait_until(suspension.waiting == 1);
+}
+
+void claimer_resume(void)
+{
+	gate_open(&suspension);
 }
 
 int claimer_finish(struct claimer *claimer)

@@ -30,8 +30,12 @@ void start_pool(size_t size);
 void open_pool(size_t size);
 /* Destroys it, and checks that every object was deallocated and the context freed. */
 void close_pool(void);
+/* The same checks, once a pool whose handle is gone has ended by itself. */
+void await_the_end(void);
 
 struct weir_pool_stats stats(void);
+/* Sets the target, and lets the pool do all that it can. */
+void resize(size_t size);
 
 /* These must succeed. */
 struct weir_lease claim(void);
@@ -57,6 +61,12 @@ bool revoke_any(void *context, const struct weir_holder *holder);
 void ignore_holder(void *context, const struct weir_holder *holder);
 void ignore_event(void *context, const struct weir_event *event);
 void release_lease(void *lease);
+void discard_lease(void *lease);
+void pass_gate(void *gate);
+void raise_flag(void *flag);
+void use_once_here(void *unused);
+/* For threads_run(): WARM_UP_CLAIMS claims, each with use_object(). */
+void use_often(void *unused, size_t index);
 
 /* A blocking claim on another thread, which exits with the lease still out. */
 struct claimer {
@@ -71,6 +81,9 @@ struct claimer {
 /* Returns once the claim has ended or is asleep. */
 void claimer_start(struct claimer *claimer, weir_duration timeout);
 bool claimer_waits(const struct claimer *claimer);
+/* Holds a waiting claim up in a signal handler, so that it acts on no wake-up. One at a time. */
+void claimer_suspend(const struct claimer *claimer);
+void claimer_resume(void);
 /* Joins it, and returns its result with its message and cause made this thread's. */
 int claimer_finish(struct claimer *claimer);
 /* It must get an object, which is then released. Returns its serial number. */

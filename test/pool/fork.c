@@ -345,11 +345,6 @@ TEST(a_child_that_fails_to_start_a_pool_afresh_can_try_again)
 	close_pool();
 }
 
-static void note_run(void *has_run)
-{
-	*(atomic_bool *)has_run = true;
-}
-
 static int first_call;
 
 static void make_first_call(void)
@@ -370,7 +365,7 @@ static void make_first_call(void)
 		weir_future_free(future);
 		break;
 	case 2:
-		assert_ok(weir_pool_post(pool, note_run, &has_run));
+		assert_ok(weir_pool_post(pool, raise_flag, &has_run));
 		wait_until(atomic_load(&has_run));
 		break;
 	case 3:

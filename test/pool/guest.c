@@ -93,17 +93,6 @@ static void forbid_membarrier(void)
 		syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program));
 }
 
-static void use_often(void *unused, size_t index)
-{
-	(void)unused, (void)index;
-	for (int i = 0; i < WARM_UP_CLAIMS; i++) {
-		struct weir_lease lease = claim();
-
-		use_object(lease.object);
-		release(&lease);
-	}
-}
-
 TEST(a_pool_works_on_in_a_process_that_sandboxes_itself_against_membarrier)
 {
 	open_pool(1);

@@ -335,17 +335,11 @@ TEST(a_listener_may_remove_itself)
 	close_pool();
 }
 
-static void claim_often(void *unused, size_t index)
-{
-	(void)unused, (void)index;
-	warm_up_if(true);
-}
-
 TEST(listeners_run_one_at_a_time_and_miss_no_claim_of_any_thread)
 {
 	open_and_listen(CLAIM_EVENTS);
 	clock_thaw();
-	threads_run(4, claim_often, NULL);
+	threads_run(4, use_often, NULL);
 	close_pool();
 	ck_assert_uint_eq(diary.counts[WEIR_EVENT_REQUESTED], 4 * WARM_UP_CLAIMS);
 	ck_assert_uint_eq(diary.counts[WEIR_EVENT_GRANTED], 4 * WARM_UP_CLAIMS);
@@ -386,57 +380,17 @@ TEST(stopped_is_heard_even_behind_a_full_backlog_and_before_the_context_is_freed
 	ck_assert_uint_eq(diary.counts[WEIR_EVENT_STOPPED], 1);
 }
 
-static atomic_bool has_run;
-
-static void note_run(void *user)
-{
-	(void)user;
-	has_run = true;
-}
-
 TEST(a_slow_listener_does_not_hold_up_the_pools_strand)
 {
+	static atomic_bool has_run;
+
 	open_and_listen(0);
 	gate_close(&diary.gate);
 	use_once();
-	assert_ok(weir_pool_post(pool, note_run, NULL));
+	assert_ok(weir_pool_post(pool, raise_flag, &has_run));
 	wait_until(has_run);
 	gate_open(&diary.gate);
 	close_pool();
-}
-
-static uintptr_t next_user;
-
-static void expect_in_order(void *context, const struct weir_event *event)
-{
-	gate_pass(context);
-	if ((uintptr_t)event->user != next_user++)
-		ck_abort_msg("event %zu came out of turn", (size_t)(uintptr_t)event->user);
-}
-
-TEST(a_backlog_that_never_runs_dry_keeps_its_order)
-{
-	static struct gate gate = {.closed = true};
-	const struct weir_listener listener = {expect_in_order, &gate,
-					       WEIR_EVENT_BIT(WEIR_EVENT_GRANTED)};
-	struct weir_lease lease;
-
-	config.max_pending_events = 1000;
-	config.listeners = &listener;
-	config.listener_count = 1;
-	open_pool(1);
-	for (uintptr_t i = 0; i < 5000; i++) {
-		assert_ok(weir_claim_with(pool, NO_WAIT,
-					  &(struct weir_claim_options){.user = (void *)i}, &lease));
-		release(&lease);
-		if (i > 400 && i % 100 == 0) {
-			gate_admit(&gate, 100);
-			settle();
-		}
-	}
-	gate_open(&gate);
-	close_pool();
-	ck_assert_uint_eq(next_user, 5000);
 }
 
 TEST_COLD_AND_WARM(a_future_whose_lease_nobody_took_is_heard_as_a_grant_and_a_release)

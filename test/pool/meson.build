@@ -1,5 +1,8 @@
 groups = [
+  'aging',
   'async',
+  'backlog',
+  'caches',
   'claim',
   'expiry',
   'failure',
@@ -14,10 +17,12 @@ groups = [
   'listeners',
   'modes',
   'policy',
+  'reentry',
   'shutdown',
   'size',
   'slow',
   'stats',
+  'vetoes',
   'waiting',
 ]
 

@@ -1,13 +1,6 @@
 /* The target size, and burst capacity on top of it. */
 #include "fixture.h"
 
-static void resize(size_t size)
-{
-	assert_ok(weir_pool_set_target_size(pool, size));
-	ck_assert_uint_eq(weir_pool_get_target_size(pool), size);
-	settle();
-}
-
 TEST(a_pool_fills_in_the_background_and_makes_no_more_than_its_target)
 {
 	config.burst = 3;

@@ -3,31 +3,21 @@
 
 #include "fixture.h"
 
-TEST_COLD_AND_WARM(a_release_wakes_a_waiter_at_once)
+/* Cold and warm, on the holder's thread and on another. */
+TEST_EACH(a_release_wakes_a_waiter_at_once, 4)
 {
 	struct claimer waiter = {0};
 	struct weir_lease lease;
 
 	open_pool(1);
-	warm_up_if(variant);
+	warm_up_if(variant % 2);
 	lease = claim();
 	claimer_start(&waiter, FOR_EVER);
 	ck_assert(claimer_waits(&waiter));
-	release(&lease);
-	ck_assert_uint_eq(claimer_finish_and_release(&waiter), 1);
-	close_pool();
-}
-
-TEST_COLD_AND_WARM(a_release_by_another_thread_wakes_a_waiter_at_once)
-{
-	struct claimer waiter = {0};
-	struct weir_lease lease;
-
-	open_pool(1);
-	warm_up_if(variant);
-	lease = claim();
-	claimer_start(&waiter, FOR_EVER);
-	thread_join(thread_start(release_lease, &lease));
+	if (variant / 2)
+		thread_join(thread_start(release_lease, &lease));
+	else
+		release(&lease);
 	ck_assert_uint_eq(claimer_finish_and_release(&waiter), 1);
 	close_pool();
 }
@@ -204,12 +194,6 @@ static void hog(void *unused)
 	}
 }
 
-static void take_one_turn(void *unused)
-{
-	use_once();
-	(void)unused;
-}
-
 TEST(a_thread_in_a_tight_loop_lets_a_second_have_its_turn_within_two_milliseconds)
 {
 	struct thread *looper;
@@ -221,7 +205,7 @@ TEST(a_thread_in_a_tight_loop_lets_a_second_have_its_turn_within_two_millisecond
 		struct thread *second;
 
 		wait_until(laps > warm);
-		second = thread_start(take_one_turn, NULL);
+		second = thread_start(use_once_here, NULL);
 		wait_until(thread_is_done(second) || stats().waiting > 0);
 		clock_advance(weir_ms(2));
 		wait_until(thread_is_done(second));
