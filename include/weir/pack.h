@@ -71,7 +71,7 @@ WEIR_API void weir_packer_clear(struct weir_packer *packer);
  * Each struct weir_bytes that it fills in points into the input. A NULL place
  * skips its object. `s`, `S` and `B` each accept both strings and binary, and
  * `{...}` finds its keys in any order, among any others. Of a key that is there
- * twice, it may find either.
+ * twice, it finds the first.
  *
  * @retval -EBADMSG the input is not what the format says; the message says where
  * @retval -ERANGE a number or a string does not fit its place

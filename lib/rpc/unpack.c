@@ -17,8 +17,8 @@ struct level {
 	bool is_map;
 	struct weir_bytes pairs;
 	size_t count;
-	size_t next;		 /* the pair that the input is at, between values */
-	struct weir_bytes after; /* its data is NULL until the last pair has been passed */
+	size_t next;	 /* the pair that the input is at, between values */
+	uint64_t passed; /* has the bit_of() each key before that */
 };
 
 struct reading {
@@ -176,53 +176,63 @@ static int close_map(struct reading *reading)
 	const struct level *map = reading->level;
 	int error = 0;
 
-	if (map->after.data)
-		reading->input = map->after;
-	else
-		for (size_t i = 2 * map->next; !error && i < 2 * map->count; i++)
-			error = take_object(&reading->input, NULL);
+	for (size_t i = 2 * map->next; !error && i < 2 * map->count; i++)
+		error = take_object(&reading->input, NULL);
 	return error;
 }
 
-/* 1 if the key that it takes is this one, and 0 if it is another. */
-static int take_key(struct weir_bytes *input, struct weir_bytes key)
+/* Keys that differ may share a bit, which costs only time. */
+static uint64_t bit_of(struct weir_bytes key)
 {
-	struct weir_bytes rest = *input;
+	const unsigned char *bytes = key.data;
+	const size_t mix = key.size ? 7 * (key.size + bytes[key.size / 2]) + (size_t)11 * bytes[0] +
+					      bytes[key.size - 1]
+				    : 0;
+
+	return UINT64_C(1) << mix % 64;
+}
+
+/* 1 if the key that it takes is this one, and 0 if it is another. */
+static int take_key(struct reading *reading, struct weir_bytes key)
+{
+	struct weir_bytes rest = reading->input;
 	struct item item = {0};
 	const int error = take_item(&rest, &item);
 
 	if (error || !weir__token_is_text(&item.token))
-		return error ? error : take_object(input, NULL);
-	*input = rest;
+		return error ? error : take_object(&reading->input, NULL);
+	reading->input = rest;
+	reading->level->passed |= bit_of(item.payload);
 	return item.payload.size == key.size && memcmp(item.payload.data, key.data, key.size) == 0;
 }
 
 /*
- * Moves the input to the value of the key that is the next argument. It looks on
- * from the last one found, so keys that are in the format's order take one pass.
+ * Moves the input to the first value of the key that is the next argument. It starts
+ * over only if it may have passed that key, so keys in the format's order take one pass.
  */
 static int find_key(struct reading *reading)
 {
-	const char *key = va_arg(reading->arguments, const char *);
+	const char *name = va_arg(reading->arguments, const char *);
 	struct level *map = reading->level;
+	struct weir_bytes key;
 
-	if (!key)
+	if (!name)
 		return weir_fail(-EINVAL, "a key is NULL");
-	for (size_t i = 0; i < map->count; i++) {
-		int result;
+	key = weir_bytes_of(name, strlen(name));
+	if (map->passed & bit_of(key)) {
+		reading->input = map->pairs;
+		map->next = 0;
+		map->passed = 0;
+	}
+	while (map->next++ < map->count) {
+		int result = take_key(reading, key);
 
-		if (map->next++ == map->count) {
-			map->after = reading->input;
-			map->next = 1;
-			reading->input = map->pairs;
-		}
-		result = take_key(&reading->input, weir_bytes_of(key, strlen(key)));
 		if (!result)
 			result = take_object(&reading->input, NULL);
 		if (result)
 			return result < 0 ? result : 0;
 	}
-	return weir_fail(-EBADMSG, "the map has no key \"%.100s\"", key);
+	return weir_fail(-EBADMSG, "the map has no key \"%.100s\"", name);
 }
 
 static int store_item(struct reading *reading, char letter, const struct item *item)

@@ -111,6 +111,40 @@ TEST(a_map_is_read_to_its_end_whichever_of_its_keys_are_asked_for_in_whatever_or
 	}
 }
 
+TEST(of_a_key_that_is_there_twice_the_first_is_found_whatever_was_asked_for_before)
+{
+	static const char *const keys[] = {"", "a", "b", "a key of some length"};
+
+	/* Every map of four pairs with these keys, and every three look-ups in it. */
+	for (int choice = 0; choice < 1 << 2 * 7; choice++) {
+		struct weir_packer map = {0};
+		int first[4] = {-1, -1, -1, -1}, wanted[3], got[3], after, error;
+		bool has_all = true;
+		struct weir_bytes bytes;
+
+		assert_ok(weir_pack(&map, "m", (size_t)4));
+		for (int i = 0; i < 4; i++) {
+			const int key = choice >> 2 * i & 3;
+
+			assert_ok(weir_pack(&map, "si", keys[key], i));
+			if (first[key] < 0)
+				first[key] = i;
+		}
+		assert_ok(weir_pack(&map, "i", 9));
+		for (int i = 0; i < 3; i++) {
+			wanted[i] = choice >> 2 * (4 + i) & 3;
+			has_all &= first[wanted[i]] >= 0;
+		}
+		bytes = map.bytes;
+		error = weir_unpack(&bytes, "{s:i, s:i, s:i} i", keys[wanted[0]], &got[0],
+				    keys[wanted[1]], &got[1], keys[wanted[2]], &got[2], &after);
+		assert_that(has_all ? !error && after == 9 : error == -EBADMSG);
+		for (int i = 0; has_all && i < 3; i++)
+			assert_that(got[i] == first[wanted[i]]);
+		weir_packer_clear(&map);
+	}
+}
+
 TEST(a_list_of_any_length_is_packed_and_read_in_steps)
 {
 	struct weir_packer packer = {0};
