@@ -180,14 +180,17 @@ static int scan_message(struct weir_framer *framer, struct weir_bytes bytes, siz
 	return result > 0 ? weir__scan(&framer->scan, bytes, limit) : result;
 }
 
-/* Whoever holds a small message must not pin the buffer of a large one that came before it. */
+/*
+ * Whoever holds a small message must not pin a large buffer. Nor is the copy from
+ * the stock, where each message of a backlog would take a whole buffer.
+ */
 static struct weir_buffer *copy_if_dwarfed(struct weir_buffer *buffer, size_t size)
 {
 	struct weir_buffer *copy;
 
 	if (likely(buffer->capacity == WEIR_BUFFER_SIZE || size > buffer->capacity / 4))
 		return buffer;
-	copy = weir__buffer_take(size);
+	copy = weir__buffer_allocate(size);
 	if (copy) {
 		memcpy(copy->bytes, buffer->bytes + buffer->start, size);
 		copy->end = size;

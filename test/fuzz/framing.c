@@ -13,16 +13,20 @@
 int LLVMFuzzerTestOneInput(const char *data, size_t size);
 
 /* In place of the pools, so that the sanitizer sees where each buffer ends. */
-struct weir_buffer *weir__buffer_take(size_t capacity)
+struct weir_buffer *weir__buffer_allocate(size_t capacity)
 {
-	const size_t size = capacity > WEIR_BUFFER_SIZE ? capacity : WEIR_BUFFER_SIZE;
-	struct weir_buffer *buffer = malloc(sizeof(*buffer) + size);
+	struct weir_buffer *buffer = malloc(sizeof(*buffer) + capacity);
 
 	if (!buffer || capacity > WEIR_LARGEST_BATCH)
 		abort();
 	buffer->start = buffer->end = 0;
-	buffer->capacity = size;
+	buffer->capacity = capacity;
 	return buffer;
+}
+
+struct weir_buffer *weir__buffer_take(size_t capacity)
+{
+	return weir__buffer_allocate(capacity > WEIR_BUFFER_SIZE ? capacity : WEIR_BUFFER_SIZE);
 }
 
 void weir__buffer_drop(struct weir_buffer *buffer)

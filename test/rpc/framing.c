@@ -24,6 +24,7 @@ struct transcript {
 	size_t count;
 	size_t largest_buffer;
 	size_t bytes_moved;
+	size_t copies_capacity; /* of the buffers that were made for one message each */
 	int error;
 };
 
@@ -35,6 +36,8 @@ static void take_messages(struct weir_framer *framer, struct transcript *transcr
 		assert_ok(weir_pack(&transcript->messages, "iUBB", (int)message.kind,
 				    (uint64_t)message.id, message.label, message.body));
 		ck_assert(message.buffer->capacity <= WEIR_BUFFER_SIZE + 4 * message.size);
+		if (message.buffer != framer->buffer)
+			transcript->copies_capacity += message.buffer->capacity;
 		transcript->count++;
 		weir__framer_release(framer, &message, true);
 	}
@@ -209,6 +212,7 @@ static size_t buffer_for(size_t size, size_t step)
 		assert_ok(weir_pack(&stream, "[isB]", 2, "", weir_bytes_of(zeros, size - 6)));
 	feed(&transcript, stream.bytes, step, step);
 	ck_assert_uint_eq(transcript.count, 200);
+	ck_assert_uint_le(transcript.copies_capacity, stream.bytes.size);
 	weir_packer_clear(&stream);
 	weir_packer_clear(&transcript.messages);
 	return transcript.largest_buffer;
@@ -220,5 +224,13 @@ TEST(only_a_backlog_of_middling_messages_is_taken_in_larger_reads)
 	ck_assert_uint_eq(buffer_for(3000, SIZE_MAX), WEIR_LARGEST_BATCH);
 	ck_assert_uint_eq(buffer_for(3000, 3000), WEIR_BUFFER_SIZE);
 	ck_assert_uint_eq(buffer_for(120, SIZE_MAX), WEIR_BUFFER_SIZE);
+	weir__stock_release();
+}
+
+TEST(the_messages_of_a_backlog_take_no_more_memory_than_their_size)
+{
+	assert_ok(weir__stock_acquire());
+	ck_assert_uint_gt(buffer_for(200, SIZE_MAX), WEIR_BUFFER_SIZE);
+	ck_assert_uint_gt(buffer_for(900, SIZE_MAX), WEIR_BUFFER_SIZE);
 	weir__stock_release();
 }
