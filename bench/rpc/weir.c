@@ -146,6 +146,7 @@ static void notify(struct bench_thread *thread)
 static const struct style plain = {.callback_flags = WEIR_RPC_INLINE};
 static const struct style on_strand = {.callback_flags = 0};
 static const struct style exclusive = {.config = {.mode = WEIR_RPC_EXCLUSIVE}};
+static const struct style batched = {.config = {.batch_notifications = true}};
 static const struct style no_spin = {{.never_spin = true}, WEIR_RPC_INLINE};
 
 static const struct bench_contender contenders[] = {
@@ -160,6 +161,8 @@ static const struct bench_contender contenders[] = {
 		      close_client),
 	RPC_CONTENDER_IN("rpc-notify", "weir", NULL, "inline", &plain, open_client, notify,
 			 close_client),
+	RPC_CONTENDER_IN("rpc-notify", "weir-batched", NULL, "inline", &batched, open_client,
+			 notify, close_client),
 	RPC_CONTENDER_IN("rpc-notify", "weir-worker", NULL, "worker", &plain, open_client, notify,
 			 close_client),
 };

@@ -185,6 +185,11 @@ struct weir_rpc_client_config {
 	size_t max_connections;
 	weir_duration idle_timeout; /**< an extra connection goes once this idle; 60 s */
 	bool never_spin;	    /**< threads sleep at once, which saves CPU and costs latency */
+	/**
+	 * A notification that closely follows another is left to the I/O thread, which writes many
+	 * together. A stream is far faster, but an exit without a destroy loses the last of it.
+	 */
+	bool batch_notifications;
 
 	/** For what the server sends. Those not inline run on a worker, in order. Copied. */
 	const struct weir_rpc_method *methods;
@@ -306,6 +311,9 @@ WEIR_API WEIR_MUST_CHECK int weir_future_get_value(struct weir_future *future,
 /**
  * Sends a notification. It waits only for a connection and for room to queue,
  * and not at all in an inline handler. It fails as weir_rpc_call() does.
+ *
+ * It is written before this returns, unless the socket is full, another thread
+ * is writing to it, or this is an inline handler; or see `batch_notifications`.
  */
 WEIR_API WEIR_MUST_CHECK int weir_rpc_notify(struct weir_rpc_client *client, const char *method,
 					     struct weir_bytes params, weir_duration timeout);

@@ -120,6 +120,7 @@ static int configure(struct weir_rpc_client *client, const struct weir_rpc_clien
 	const unsigned half_the_cores = weir__usable_cores() / 2;
 
 	client->is_exclusive = config->mode == WEIR_RPC_EXCLUSIVE;
+	client->batches_notifications = config->batch_notifications;
 	client->max_spinners = config->never_spin ? 0 : half_the_cores + !half_the_cores;
 	client->max_pending = config->max_pending ? config->max_pending : DEFAULT_MAX_PENDING;
 	client->max_connections = config->max_connections;

@@ -12,6 +12,7 @@
 struct weir_rpc_client {
 	struct weir_endpoint endpoint;
 	bool is_exclusive;
+	bool batches_notifications;
 	unsigned max_spinners;
 	size_t max_connections;
 	size_t max_pending;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "net/socket.h"
+#include "rpc/client.h"
 
 /* About what a write costs: a sender that is back this soon gains by leaving it to the loop. */
 #define BURST_GAP (10 * WEIR_MICROSECOND)
@@ -197,8 +198,9 @@ static int send_notification(struct weir_link *link, struct weir_call *call,
 				   flags | (is_in_burst(link) ? SEND_LATER : 0));
 	if (error)
 		return error;
-	atomic_store_explicit(&link->burst_end, weir__clock_now() + BURST_GAP,
-			      memory_order_relaxed);
+	if (call->client->batches_notifications)
+		atomic_store_explicit(&link->burst_end, weir__clock_now() + BURST_GAP,
+				      memory_order_relaxed);
 	weir__ref_take(&call->future.ref);
 	weir__call_succeed(call);
 	return 0;

@@ -19,7 +19,7 @@ struct weir_link {
 
 	/* The peer has gone, though what it sent may be unread. Relaxed. */
 	atomic_bool is_doomed;
-	/* A notification before this time is part of a burst. Only advice, so relaxed. */
+	/* If the client batches, a notification before this time is part of a burst. Relaxed. */
 	_Atomic int64_t burst_end;
 	struct weir_spin spin;
 	struct weir_harvest harvest; /* the reader's */

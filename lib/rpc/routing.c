@@ -79,7 +79,9 @@ static int enqueue(struct weir_call *call, const struct weir_outgoing *message)
 static bool send_queued(struct weir_rpc_client *client, struct weir_link *link)
 {
 	struct weir_call *call = TAILQ_FIRST(&client->backlog);
-	const int error = weir__link_send(link, call, call->queued, SEND_ALWAYS | SEND_LATER);
+	/* A notification ends here, and its sender may then exit. */
+	const unsigned later = call->queued->kind == WEIR_REQUEST ? SEND_LATER : 0;
+	const int error = weir__link_send(link, call, call->queued, SEND_ALWAYS | later);
 
 	if (error == WEIR_ECLOSED)
 		return false;
@@ -316,7 +318,8 @@ bool weir__route_quickly(struct weir_rpc_client *client, struct weir_outgoing *m
 	struct weir_link *link;
 	bool is_queued;
 
-	if (message->kind != WEIR_NOTIFICATION || message->size > WEIR_BUFFER_SIZE)
+	if (message->kind != WEIR_NOTIFICATION || !client->batches_notifications ||
+	    message->size > WEIR_BUFFER_SIZE)
 		return false;
 	/* The lock stands in for a share of work: a stop takes it before it closes the links. */
 	pthread_mutex_lock(&client->lock);

@@ -356,11 +356,13 @@ TEST_EACH(a_client_that_only_listens_replaces_a_lost_connection_within_seconds, 
 	stop();
 }
 
-TEST_EACH(a_burst_of_notifications_is_left_to_the_io_thread_and_a_lone_one_is_not, MODES)
+TEST_EACH(only_a_client_that_batches_leaves_a_burst_of_notifications_to_its_io_thread, 2 * MODES)
 {
+	const bool batches = variant >= MODES;
 	uint64_t switches;
 
-	start_in_mode(variant);
+	start((struct weir_rpc_client_config){.mode = mode_of(variant),
+					      .batch_notifications = batches});
 	assert_carries_on();
 	clock_freeze();
 	for (int is_burst = 0; is_burst < 2; is_burst++) {
@@ -369,8 +371,38 @@ TEST_EACH(a_burst_of_notifications_is_left_to_the_io_thread_and_a_lone_one_is_no
 		assert_ok(weir_rpc_notify(client, "n", NO_PARAMS, HANG_GUARD));
 		assert_same_bytes(raw_receive(fd), LITERAL("\x93\x02\xa1n\x90"));
 		settle();
-		ck_assert_int_eq(count_context_switches("weir-rpc-client") > switches, is_burst);
+		ck_assert_int_eq(count_context_switches("weir-rpc-client") > switches,
+				 batches && is_burst);
 	}
 	clock_thaw();
 	stop();
+}
+
+TEST_EACH(batched_notifications_are_bounded_and_a_destroy_sends_them_all_in_order, MODES)
+{
+	static const char filler[3000];
+	const struct weir_bytes bytes = weir_bytes_of(filler, sizeof(filler));
+	struct thread *stopper;
+	int count = 0, error;
+
+	start((struct weir_rpc_client_config){
+		.mode = mode_of(variant), .batch_notifications = true, .max_unsent = MEBIBYTE});
+	assert_carries_on();
+	clock_freeze();
+	settle();
+	while (!(error = weir_rpc_notify(client, "n", packed("[iB]", count, bytes), NO_WAIT)))
+		assert_that(++count < 20000);
+	ck_assert_int_eq(error, -EAGAIN);
+	clock_thaw();
+	stopper = thread_start(stop_client, NULL);
+	for (int i = 0; i < count; i++) {
+		const struct weir_bytes expected = packed("[is[iB]]", 2, "n", i, bytes);
+		char got[2 * sizeof(filler)];
+
+		assert_that(recv(fd, got, expected.size, MSG_WAITALL) == (ssize_t)expected.size);
+		assert_same_bytes(weir_bytes_of(got, expected.size), expected);
+	}
+	raw_assert_closed(fd);
+	thread_join(stopper);
+	close(listener.fd);
 }

@@ -76,3 +76,35 @@ TEST(peers_see_the_parent_close_though_a_child_has_copies_of_its_sockets)
 	await_child(child);
 	close(listener.fd);
 }
+
+static void notify_and_exit(const char *address, int mode, int count)
+{
+	struct weir_rpc_client *client =
+		client_start(address, (struct weir_rpc_client_config){.mode = mode_of(mode),
+								      .max_connections = 1});
+
+	for (int i = 0; i < count; i++)
+		assert_ok(weir_rpc_notify(client, "n", packed("[i]", i), HANG_GUARD));
+	_exit(0);
+}
+
+/* The first has to wait for the connection, and so is written by another thread. */
+TEST_EACH(a_process_that_notifies_and_exits_at_once_loses_nothing, 2 * MODES)
+{
+	const struct raw_listener listener = raw_listen();
+	const int count = variant < MODES ? 1 : 100;
+
+	for (int round = 0; round < 20; round++) {
+		const pid_t child = fork();
+		int fd;
+
+		if (!child)
+			notify_and_exit(listener.address, variant, count);
+		await_child(child);
+		fd = raw_accept(&listener);
+		for (int i = 0; i < count; i++)
+			assert_same_bytes(raw_receive(fd), packed("[is[i]]", 2, "n", i));
+		raw_assert_closed(fd);
+	}
+	close(listener.fd);
+}
