@@ -3,13 +3,6 @@
 
 #include "fixture.h"
 
-static int count_keys(void *context, const struct weir_key *keys, struct weir_pool *const *pools,
-		      size_t count)
-{
-	(void)context, (void)keys, (void)pools;
-	return (int)count;
-}
-
 #define assert_null_is_refused(call, argument) assert_fails(call, -EINVAL, argument " is NULL")
 
 TEST(every_call_refuses_a_null_keyed_pool)
@@ -59,8 +52,8 @@ TEST(every_call_refuses_any_other_null_and_a_key_that_is_too_long)
 
 TEST(every_form_of_claim_is_refused_after_shutdown)
 {
-	struct weir_future *future;
-	struct weir_lease lease;
+	struct weir_lease lease = {.object = &lease};
+	struct weir_future *future = (struct weir_future *)&lease;
 
 	start(1, 0);
 	use("a");
@@ -69,6 +62,42 @@ TEST(every_form_of_claim_is_refused_after_shutdown)
 		     "shut");
 	assert_fails(weir_keyed_claim_future(keyed, "b", 1, NO_WAIT, NULL, &future), -ESHUTDOWN,
 		     "shut");
+	ck_assert(!lease.object && !future);
+	finish();
+}
+
+TEST(a_key_that_is_in_use_refuses_a_null_lease_and_times_a_claim_with_options_out)
+{
+	struct weir_lease held, lease;
+
+	start(1, 0);
+	use_heavily("a");
+	assert_null_is_refused(weir_keyed_claim(keyed, "a", 1, NO_WAIT, NULL), "lease");
+	held = claim("a");
+	assert_fails(weir_keyed_claim_with(keyed, "a", 1, NO_WAIT, NULL, &lease), -ETIMEDOUT,
+		     "test/a");
+	give_back(held);
+	finish();
+}
+
+static int create_at_the_second_try(void *context, const struct weir_key *key,
+				    struct weir_pool_config *adjusted, struct weir_pool **pool)
+{
+	struct weir_pool_config deaf = *adjusted;
+
+	deaf.listeners = &(struct weir_listener){0};
+	deaf.listener_count = 1;
+	assert_fails(create_plain_pool(context, key, &deaf, pool), -EINVAL, "on_event");
+	assert_ok(create_plain_pool(context, key, adjusted, pool));
+	return weir_pool_await_ready(*pool, HANG_GUARD);
+}
+
+TEST(create_pool_may_try_again_and_may_await_its_pool_whose_objects_are_then_kept)
+{
+	config.create_pool = create_at_the_second_try;
+	start(1, 0);
+	use("a");
+	ck_assert_uint_eq(allocator_of("a")->attempts, 1);
 	finish();
 }
 
@@ -78,9 +107,12 @@ TEST(a_template_that_contradicts_the_keyed_config_is_refused)
 	char name[WEIR_MAX_NAME + 2] = {0};
 	struct weir_pool_config bad = {.allocate = test_allocate, .size = 1};
 
-	assert_fails(weir_keyed_create(&keyed, &config, &bad), -EINVAL, "allocate");
+	keyed = (struct weir_keyed *)&bad;
+	assert_fails(weir_keyed_create(&keyed, &config, &bad), -EINVAL, "the template's allocate");
+	ck_assert_ptr_null(keyed);
 	bad = (struct weir_pool_config){.object_size = 8, .size = 1};
-	assert_fails(weir_keyed_create(&keyed, &config, &bad), -EINVAL, "object_size");
+	assert_fails(weir_keyed_create(&keyed, &config, &bad), -EINVAL,
+		     "the template's allocate or object_size");
 	config = (struct weir_keyed_config){.create_pool = create_plain_pool};
 	bad.name = memset(name, 'n', WEIR_MAX_NAME + 1);
 	assert_fails(weir_keyed_create(&keyed, &config, &bad), -EINVAL, "name");
@@ -184,6 +216,25 @@ TEST_EACH(making_a_keys_pool_counts_against_the_claims_timeout_and_hides_the_key
 	ck_assert_uint_eq(sum().target, 0);
 	gate_open(&making);
 	wait_until(thread_is_done(maker));
+	thread_join(maker);
+	gate_open(&allocator_of("a")->allocating);
+	finish();
+}
+
+TEST(a_claim_keeps_what_is_left_of_its_timeout_after_making_a_keys_pool)
+{
+	struct thread *maker;
+
+	config.create_pool = create_pool_slowly;
+	gate_close(&allocator_of("a")->allocating);
+	start_frozen(0, 1, 0);
+	maker = thread_start(claim_for_a_second, NULL);
+	clock_run_for(weir_ms(600));
+	gate_open(&making);
+	clock_run_for(weir_ms(399));
+	ck_assert(!thread_is_done(maker));
+	clock_run_for(weir_ms(1));
+	ck_assert(thread_is_done(maker));
 	thread_join(maker);
 	gate_open(&allocator_of("a")->allocating);
 	finish();

@@ -183,3 +183,58 @@ TEST(a_dropped_key_still_holds_its_successor_back_after_a_shortage)
 	gate_open(&allocator_of("a")->deallocating);
 	finish();
 }
+
+TEST(a_key_that_is_dropped_is_gone_though_its_objects_are_not_and_holds_back_each_successor)
+{
+	struct weir_future *waiting;
+	struct weir_lease lease;
+
+	start_frozen(0, 1, 0);
+	use("a");
+	gate_close(&allocator_of("a")->deallocating);
+	for (int life = 0; life < 3; life++) {
+		assert_ok(drop("a"));
+		assert_fails(drop("a"), -ENOENT, "no such key");
+		assert_fails(try_claim("a", NO_WAIT, &lease), -ETIMEDOUT, "previous pool");
+		settle();
+	}
+	waiting = join_queue("a");
+	ck_assert_uint_eq(allocator_of("a")->attempts, 1);
+	gate_open(&allocator_of("a")->deallocating);
+	give_back(take(waiting));
+	finish();
+}
+
+TEST(a_new_key_displaces_one_that_has_not_been_claimed_lately)
+{
+	config.max_keys = 4;
+	start_frozen(0, 1, 0);
+	use("a");
+	for (char key[] = "b"; key[0] <= 'z'; key[0]++) {
+		use(key);
+		settle();
+		/* At the first displacement all are as recent, so it may go once. */
+		use("a");
+		settle();
+	}
+	ck_assert_uint_le(allocator_of("a")->attempts, 2);
+	finish();
+}
+
+TEST(keys_are_displaced_as_before_once_the_next_in_line_has_been_dropped)
+{
+	config.max_keys = 3;
+	start_frozen(0, 1, 0);
+	for (char key[] = "a"; key[0] <= 'd'; key[0]++) {
+		use(key);
+		settle();
+	}
+	assert_ok(drop("b"));
+	clock_run_for(weir_seconds(1));
+	for (char key[] = "e"; key[0] <= 'h'; key[0]++) {
+		use(key);
+		settle();
+	}
+	ck_assert(stats().keys == 3 && footprint == 3);
+	finish();
+}

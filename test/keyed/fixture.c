@@ -68,6 +68,13 @@ void start(size_t size, size_t burst)
 	assert_ok(weir_keyed_create(&keyed, &config, &each));
 }
 
+void start_frozen(size_t max_total, size_t size, size_t burst)
+{
+	clock_freeze();
+	config.max_total = max_total;
+	start(size, burst);
+}
+
 void finish(void)
 {
 	assert_ok(weir_keyed_destroy(keyed, HANG_GUARD));
@@ -118,6 +125,15 @@ struct weir_future *claim_later(const char *key)
 	return future;
 }
 
+struct weir_future *join_queue(const char *key)
+{
+	struct weir_future *future = claim_later(key);
+
+	settle();
+	ck_assert(!weir_future_is_done(future));
+	return future;
+}
+
 struct weir_lease take(struct weir_future *future)
 {
 	struct weir_lease lease;
@@ -147,4 +163,11 @@ struct weir_pool_stats sum(void)
 
 	assert_ok(weir_keyed_get_stats(keyed, NULL, &figures));
 	return figures;
+}
+
+int count_keys(void *context, const struct weir_key *keys, struct weir_pool *const *pools,
+	       size_t count)
+{
+	(void)context, (void)keys, (void)pools;
+	return (int)count;
 }

@@ -20,6 +20,8 @@ extern atomic_size_t contexts_freed;
 struct test_allocator *allocator_of(const char *key);
 
 void start(size_t size, size_t burst);
+/* With the clock frozen, no timer can be what makes way. */
+void start_frozen(size_t max_total, size_t size, size_t burst);
 /* Destroys it, and checks that nothing is left and that no limit was ever passed. */
 void finish(void);
 
@@ -28,6 +30,8 @@ int try_claim(const char *key, weir_duration timeout, struct weir_lease *lease);
 struct weir_lease claim(const char *key);
 void use(const char *key);
 struct weir_future *claim_later(const char *key);
+/* A claim that is known to be waiting. */
+struct weir_future *join_queue(const char *key);
 struct weir_lease take(struct weir_future *future);
 void give_back(struct weir_lease lease);
 
@@ -41,5 +45,8 @@ struct weir_pool_stats sum(void);
 /* A create_pool that does for each key what the fixture's allocate does. */
 int create_plain_pool(void *context, const struct weir_key *key, struct weir_pool_config *adjusted,
 		      struct weir_pool **pool);
+
+/* A visitor that returns how many keys there are. */
+weir_keyed_visitor count_keys;
 
 #endif

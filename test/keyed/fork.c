@@ -148,3 +148,25 @@ TEST(a_lease_whose_thread_did_not_survive_the_fork_does_not_hold_up_the_childs_d
 	thread_join(holder);
 	finish();
 }
+
+static void use_and_finish(void)
+{
+	footprint = 0;
+	use("b");
+	finish();
+	ck_assert_int_eq(abandoned, 0);
+}
+
+TEST(a_child_does_not_inherit_a_key_that_its_parent_has_dropped)
+{
+	each.abandon = abandon;
+	start(1, 0);
+	use("a");
+	gate_close(&allocator_of("a")->deallocating);
+	settle();
+	assert_ok(drop("a"));
+	settle();
+	in_child(use_and_finish);
+	gate_open(&allocator_of("a")->deallocating);
+	finish();
+}

@@ -14,7 +14,7 @@ TEST(sums_cover_every_key_and_keep_the_counters_of_dropped_ones)
 	wait_until(sum().live == 4);
 	settle();
 	figures = sum();
-	ck_assert_uint_eq(figures.claimed, 1);
+	ck_assert(figures.claimed == 1 && figures.idle == 3);
 	ck_assert_uint_eq(figures.claims, 2001);
 	ck_assert_uint_eq(stats().total, 4);
 	assert_ok(drop("a"));
@@ -34,9 +34,11 @@ static int inspect(void *context, const struct weir_key *keys, struct weir_pool 
 	ck_assert_uint_eq(count, 2);
 	assert_ok(drop("a"));
 	settle();
+	ck_assert_int_eq(weir_keyed_visit(keyed, count_keys, NULL), 1);
+	ck_assert_uint_eq(sum().claims, 2);
 	ck_assert_str_eq(keys[0].bytes, "a");
 	ck_assert_str_eq(weir_pool_get_name(pools[0]), "test/a");
-	ck_assert_str_eq(weir_pool_get_name(pools[1]), "test/b%0A%22%25s%FF");
+	ck_assert_str_eq(weir_pool_get_name(pools[1]), "test/b ~%0A%22%25s%FF");
 	return 7;
 }
 
@@ -44,7 +46,7 @@ TEST(a_visit_keeps_each_handle_valid_and_names_are_plain_text)
 {
 	start(1, 0);
 	use("a");
-	use("b\n\"%s\xff");
+	use("b ~\n\"%s\xff");
 	ck_assert_int_eq(weir_keyed_visit(keyed, inspect, &keyed), 7);
 	finish();
 }
@@ -195,6 +197,7 @@ TEST(each_percentile_of_the_sum_is_that_of_the_worst_key)
 	ck_assert_int_ge(figures.wait.p50.ns, 3 * WEIR_SECOND);
 	ck_assert_int_ge(figures.allocation.p90.ns, 3 * WEIR_SECOND);
 	ck_assert_int_ge(figures.lifetime.p99.ns, 7 * WEIR_SECOND);
+	ck_assert_int_eq(figures.allocation.max.ns, 4 * WEIR_SECOND);
 	ck_assert(figures.wait.count == 2 && figures.allocation.count == 2);
 	ck_assert_int_eq(figures.lifetime.total.ns, 15 * WEIR_SECOND);
 	finish();

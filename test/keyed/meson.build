@@ -1,4 +1,16 @@
-groups = ['arguments', 'keys', 'caches', 'total', 'turns', 'choosy', 'drop', 'insight', 'shutdown', 'stress']
+groups = [
+  'arguments',
+  'keys',
+  'caches',
+  'total',
+  'eviction',
+  'turns',
+  'choosy',
+  'drop',
+  'insight',
+  'shutdown',
+  'stress',
+]
 
 test_parts += {'keyed': {
   'groups': groups,

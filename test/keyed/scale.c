@@ -75,3 +75,29 @@ TEST(lasting_memory_asks_for_no_more_after_a_long_shortage)
 	ck_assert_uint_eq(granted, 0);
 	ck_assert_ptr_nonnull(weir__lasting_allocate(megabyte));
 }
+
+static const char *first_failed_key;
+static bool was_reused;
+
+static int fail_for_text(void *context, const struct weir_key *key,
+			 struct weir_pool_config *adjusted, struct weir_pool **pool)
+{
+	if (key->length == sizeof(uint32_t))
+		return create_plain_pool(context, key, adjusted, pool);
+	was_reused |= key->bytes == first_failed_key;
+	if (!first_failed_key)
+		first_failed_key = key->bytes;
+	return -EIO;
+}
+
+/* Among so many keys, that memory never goes back to malloc. */
+TEST(the_memory_of_a_key_that_has_gone_serves_a_later_one)
+{
+	struct weir_lease lease;
+
+	config.create_pool = fail_for_text;
+	start(1, 0);
+	claim_together(0, 1100);
+	wait_until(try_claim("a", NO_WAIT, &lease) == -EIO && was_reused);
+	finish();
+}

@@ -1,24 +1,6 @@
 /* The total limit, and how objects make way under it. */
 #include "fixture.h"
 
-/* With the clock frozen, no timer can be what makes way. */
-static void start_frozen(size_t max_total, size_t size, size_t burst)
-{
-	clock_freeze();
-	config.max_total = max_total;
-	start(size, burst);
-}
-
-/* A claim that is known to be waiting. */
-static struct weir_future *join_queue(const char *key)
-{
-	struct weir_future *future = claim_later(key);
-
-	settle();
-	ck_assert(!weir_future_is_done(future));
-	return future;
-}
-
 TEST(a_timeout_names_the_total_limit)
 {
 	struct weir_lease held, lease;

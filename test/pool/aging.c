@@ -50,3 +50,26 @@ TEST(a_max_age_shorter_than_an_allocation_does_not_spin_the_allocator)
 	ck_assert_uint_le(allocator.attempts, 250);
 	close_pool();
 }
+
+TEST(each_replacement_ages_in_its_turn)
+{
+	config.max_age = weir_seconds(100);
+	open_pool(1);
+	clock_run_for(weir_seconds(301));
+	ck_assert_uint_eq(stats().retirements[WEIR_REASON_AGE], 3);
+	close_pool();
+}
+
+TEST(no_object_goes_before_four_fifths_of_max_age_and_none_for_its_forerunners_age)
+{
+	config.max_age = weir_seconds(100);
+	open_pool(500);
+	clock_run_for(weir_seconds(80));
+	ck_assert_uint_eq(allocator.deallocated, 0);
+	gate_close(&allocator.allocating);
+	clock_run_for(weir_seconds(21));
+	gate_open(&allocator.allocating);
+	settle();
+	ck_assert(allocator.attempts == 1000 && stats().idle == 500);
+	close_pool();
+}

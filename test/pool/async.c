@@ -1,4 +1,5 @@
 /* Claims by future and by callback, and the pool's strand. */
+#include "base/future.h"
 #include "fixture.h"
 
 /* What a claim's callback heard. It keeps the lease. */
@@ -433,4 +434,14 @@ TEST(a_blocked_strand_holds_up_callbacks_but_not_claims_timeouts_or_allocation)
 	assert_ok(await_outcome(&outcome));
 	release(&outcome.lease);
 	close_pool();
+}
+
+TEST(no_lease_can_be_taken_from_a_future_of_another_kind)
+{
+	static const struct weir_future_kind other_kind;
+	static struct weir_future futures[16]; /* room for what a claim's would have after it */
+	struct weir_lease lease;
+
+	weir__future_init(futures, &other_kind, NULL);
+	assert_fails(weir_future_take_lease(futures, NO_WAIT, &lease), -EINVAL, "not from");
 }

@@ -52,13 +52,6 @@ TEST_COLD_AND_WARM(a_copy_of_an_ended_lease_is_stale_and_disturbs_nobody)
 	close_pool();
 }
 
-static void release_stale(void *lease)
-{
-	struct weir_lease copy = *(struct weir_lease *)lease;
-
-	assert_fails(weir_release(&copy), -ESTALE, "");
-}
-
 TEST_COLD_AND_WARM(a_stale_copy_does_not_end_the_same_threads_next_lease)
 {
 	struct weir_lease lease, copy;
@@ -95,12 +88,14 @@ TEST_COLD_AND_WARM(a_copy_of_a_discarded_lease_does_not_touch_the_replacement)
 	close_pool();
 }
 
-TEST_COLD_AND_WARM(a_release_empties_the_lease_and_leaves_errno_and_the_message)
+/* Cold and warm, without checks and with them. */
+TEST_EACH(a_release_empties_the_lease_and_leaves_errno_and_the_message, 4)
 {
 	struct weir_lease lease;
 
+	config.has_expired = variant / 2 ? expire_none : NULL;
 	open_pool(1);
-	warm_up_if(variant);
+	warm_up_if(variant % 2);
 	lease = claim();
 	weir_fail(-EIO, "the holder's own");
 	errno = EXDEV;

@@ -60,6 +60,17 @@ TEST_COLD_AND_WARM(age_idle_time_and_claim_count_are_right_and_start_afresh_with
 	close_pool();
 }
 
+TEST(an_object_that_is_taken_from_another_threads_cache_keeps_its_idle_time)
+{
+	config.has_expired = record_check;
+	open_pool(1);
+	warm_up_if(true);
+	clock_run_for(weir_seconds(4));
+	thread_join(thread_start(use_once_here, NULL));
+	assert_seen(4, 4, WARM_UP_CLAIMS);
+	close_pool();
+}
+
 static const uint64_t claim_limits[] = {1, 2, 255, 256, 257, 1500};
 
 TEST_EACH(an_object_serves_exactly_max_claims, length_of(claim_limits))
@@ -134,6 +145,21 @@ TEST_COLD_AND_WARM(has_expired_runs_once_in_each_check_interval)
 		use_once();
 		use_once();
 		ck_assert_uint_eq(checks.calls, 1);
+	}
+	close_pool();
+}
+
+TEST(a_replacement_is_checked_at_its_first_claim_whatever_check_interval_says)
+{
+	config.has_expired = record_check;
+	config.check_interval = weir_minutes(1);
+	open_pool(1);
+	for (size_t object = 1; object <= 3; object++) {
+		struct weir_lease lease = claim();
+
+		ck_assert_uint_eq(checks.calls, object);
+		assert_ok(weir_discard(&lease));
+		settle();
 	}
 	close_pool();
 }
@@ -253,16 +279,6 @@ TEST_COLD_AND_WARM(a_sweep_replaces_an_expired_object_even_in_a_threads_cache)
 	close_pool();
 }
 
-TEST(a_has_expired_that_always_says_yes_gives_timeouts_and_a_paced_allocator)
-{
-	config.has_expired = expire_any;
-	start_pool(4);
-	assert_fails(claim_in_vain(weir_seconds(2)), -ETIMEDOUT, "");
-	ck_assert_uint_ge(allocator.attempts, 20);
-	ck_assert_uint_le(allocator.attempts, 2 * 4 + 2000 / 50);
-	close_pool();
-}
-
 TEST_COLD_AND_WARM(after_expire_all_no_claim_gets_an_older_object)
 {
 	struct weir_lease held, leases[3];
@@ -287,6 +303,7 @@ TEST(expire_all_covers_an_object_that_is_being_made)
 	assert_ok(weir_pool_expire_all(pool));
 	gate_open(&allocator.allocating);
 	ck_assert_uint_eq(use_once(), 2);
+	ck_assert_uint_eq(stats().retirements[WEIR_REASON_EXPIRE_ALL], 1);
 	close_pool();
 }
 
@@ -318,35 +335,5 @@ TEST(expire_all_holds_while_other_threads_claim)
 	open_pool(3);
 	clock_thaw();
 	threads_run(3, expire_or_claim, NULL);
-	close_pool();
-}
-
-static atomic_bool vetoes, breaks;
-
-static bool accept_unless_told(void *context, const struct weir_slot_info *slot)
-{
-	(void)context, (void)slot;
-	return !vetoes;
-}
-
-static bool break_once_if_told(void *context, void *object)
-{
-	(void)context, (void)object;
-	return atomic_exchange(&breaks, false);
-}
-
-TEST(the_fast_path_heeds_a_veto_and_a_broken_object)
-{
-	config.accept = accept_unless_told;
-	config.is_broken = break_once_if_told;
-	open_pool(1);
-	warm_up_if(true);
-	vetoes = true;
-	assert_nothing_is_idle();
-	vetoes = false;
-	warm_up_if(true);
-	ck_assert_uint_eq(use_once(), 1);
-	breaks = true;
-	ck_assert_uint_eq(use_once(), 2);
 	close_pool();
 }

@@ -1,20 +1,6 @@
 /* An allocator that fails, dawdles or hangs. */
 #include "fixture.h"
 
-static void start_failing_pool(size_t size)
-{
-	allocator.fail_with = -ECONNREFUSED;
-	start_pool(size);
-}
-
-static size_t attempts_during(weir_duration span)
-{
-	const size_t before = allocator.attempts;
-
-	clock_run_for(span);
-	return allocator.attempts - before;
-}
-
 static const int failure_codes[] = {-ECONNREFUSED, 7, -ETIMEDOUT};
 
 TEST_EACH(the_allocators_code_and_message_reach_the_claimer, length_of(failure_codes))
@@ -107,6 +93,7 @@ TEST(a_claim_that_does_not_wait_times_out_with_the_latest_failure)
 
 	start_failing_pool(1);
 	assert_fails(weir_claim(pool, NO_WAIT, &lease), -ETIMEDOUT, TEST_ALLOCATOR_MESSAGE);
+	ck_assert_int_eq(weir_error_cause(), -ECONNREFUSED);
 	close_pool();
 }
 
@@ -121,7 +108,9 @@ TEST(a_failure_does_not_fail_a_claim_that_a_healthy_object_could_serve)
 	assert_ok(weir_pool_set_target_size(pool, 4));
 	assert_fails(claim_in_vain(weir_ms(200)), -ETIMEDOUT, TEST_ALLOCATOR_MESSAGE);
 	claimer_start(&waiter, weir_seconds(2));
-	ck_assert_uint_gt(attempts_during(weir_seconds(1)), 1);
+	allocator.failed = 0;
+	clock_run_for(weir_seconds(1));
+	ck_assert_uint_gt(allocator.failed, 1);
 	release(&lease);
 	ck_assert_uint_eq(claimer_finish_and_release(&waiter), 1);
 	close_pool();
@@ -139,6 +128,29 @@ TEST(a_waiter_fails_once_the_last_healthy_object_has_gone)
 	assert_ok(weir_discard(&lease));
 	clock_run_for(weir_ms(100));
 	assert_fails(claimer_finish(&waiter), WEIR_EALLOCATE, TEST_ALLOCATOR_MESSAGE);
+	close_pool();
+}
+
+TEST(a_failure_that_a_success_has_followed_fails_no_waiter)
+{
+	struct claimer served = {0}, waiter = {0};
+	struct weir_lease lease;
+
+	open_pool(1);
+	lease = claim();
+	claimer_start(&served, FOR_EVER);
+	claimer_start(&waiter, FOR_EVER);
+	allocator.fail_with = -EIO;
+	resize(2);
+	allocator.fail_with = 0;
+	clock_run_for(weir_ms(50));
+	assert_ok(claimer_finish(&served));
+	gate_close(&allocator.deallocating);
+	assert_ok(weir_discard(&lease));
+	assert_ok(weir_discard(&served.lease));
+	ck_assert(claimer_waits(&waiter));
+	gate_open(&allocator.deallocating);
+	claimer_finish_and_release(&waiter);
 	close_pool();
 }
 
@@ -176,93 +188,6 @@ TEST(a_stuck_attempt_does_not_keep_a_claim_from_hearing_of_failures)
 	clock_run_for(weir_seconds(1.1));
 	assert_fails(claimer_finish(&waiter), WEIR_EALLOCATE, TEST_ALLOCATOR_MESSAGE);
 	gate_open(&allocator.allocating);
-	close_pool();
-}
-
-TEST(without_traffic_attempts_back_off_to_five_seconds_and_the_pool_heals)
-{
-	size_t attempts;
-
-	start_failing_pool(5);
-	ck_assert_uint_le(attempts_during(weir_seconds(20)), 20);
-	attempts = attempts_during(weir_seconds(100));
-	ck_assert_uint_ge(attempts, 19);
-	ck_assert_uint_le(attempts, 41);
-	allocator.fail_with = 0;
-	clock_run_for(weir_seconds(5));
-	assert_pool_holds(5);
-	close_pool();
-}
-
-TEST(the_back_off_has_jitter)
-{
-	int64_t pauses[4];
-
-	start_failing_pool(1);
-	clock_run_for(weir_seconds(60));
-	for (size_t i = 0; i < length_of(pauses); i++) {
-		const int64_t start = clock_now();
-
-		while (!attempts_during((weir_duration){clock_next_deadline() - clock_now()}))
-			;
-		pauses[i] = clock_now() - start;
-	}
-	ck_assert(pauses[1] != pauses[2] || pauses[2] != pauses[3]);
-	close_pool();
-}
-
-static const size_t crowds[] = {1, 1000};
-
-TEST_EACH(attempts_are_50_ms_apart_however_many_claims_wait, length_of(crowds))
-{
-	static struct weir_future *futures[1000];
-
-	config.wait_through_failures = true;
-	config.max_allocating = 8;
-	config.burst = 100;
-	start_failing_pool(10);
-	clock_run_for(weir_seconds(30));
-	for (size_t i = 0; i < crowds[variant]; i++)
-		assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &futures[i]));
-	clock_run_for(weir_ms(50));
-	ck_assert_uint_eq(attempts_during(weir_seconds(1)), 20);
-	for (size_t i = 0; i < crowds[variant]; i++)
-		weir_future_free(futures[i]);
-	clock_run_for(weir_seconds(20));
-	ck_assert_uint_le(attempts_during(weir_seconds(10)), 5);
-	close_pool();
-}
-
-TEST(failing_attempts_run_one_at_a_time)
-{
-	config.max_allocating = 4;
-	allocator.delay = 200 * WEIR_MILLISECOND;
-	start_failing_pool(4);
-	clock_run_for(weir_ms(200));
-	allocator.most_calls = 0;
-	ck_assert_uint_gt(attempts_during(weir_seconds(10)), 1);
-	ck_assert_uint_eq(allocator.most_calls, 1);
-	close_pool();
-}
-
-TEST(an_attempt_stuck_for_a_second_no_longer_holds_up_the_next_up_to_max_allocating)
-{
-	struct claimer waiter = {0};
-
-	config.max_allocating = 3;
-	config.wait_through_failures = true;
-	start_failing_pool(5);
-	gate_close(&allocator.allocating);
-	claimer_start(&waiter, FOR_EVER);
-	clock_run_for(weir_ms(900));
-	ck_assert_uint_eq(allocator.allocating.waiting, 1);
-	clock_run_for(weir_ms(600));
-	ck_assert_uint_eq(allocator.allocating.waiting, 2);
-	clock_run_for(weir_seconds(10));
-	ck_assert_uint_eq(allocator.allocating.waiting, 3);
-	allocator.fail_with = 0;
-	gate_open(&allocator.allocating);
-	claimer_finish_and_release(&waiter);
 	close_pool();
 }
 
@@ -354,6 +279,22 @@ TEST_EACH(with_max_allocating_above_one_a_call_that_hangs_does_not_stop_its_own_
 	}
 	ck_assert_uint_eq(first_call.waiting, 1);
 	ck_assert_uint_eq(stats().idle, 1);
+	gate_open(&first_call);
+	close_pool();
+}
+
+TEST(a_waiter_whose_burst_allocation_is_stuck_gets_another_after_a_second)
+{
+	struct claimer waiter = {0};
+
+	config.allocate = hang_in_first_allocate;
+	config.max_allocating = 2;
+	config.burst = 2;
+	open_pool(0);
+	claimer_start(&waiter, FOR_EVER);
+	clock_run_for(weir_seconds(1));
+	ck_assert(!claimer_waits(&waiter));
+	claimer_finish_and_release(&waiter);
 	gate_open(&first_call);
 	close_pool();
 }

@@ -1,4 +1,6 @@
 /* Weir's own calls for memory and threads, each failed in turn. */
+#include "support/bias.h"
+/* Second, as the library's parameters would shadow its `pool`. */
 #include "fixture.h"
 
 /* More than the scenario ever makes, which the last variant checks. */
@@ -157,6 +159,8 @@ TEST(growth_that_finds_no_memory_for_slots_is_tried_again)
 		assert_ok(weir_pool_set_target_size(pool, size));
 		settle();
 		faults_stop();
+		assert_fails(weir_pool_await_ready(pool, NO_WAIT), -ETIMEDOUT,
+			     "memory for the pool's slots");
 		let_retries_happen();
 		ck_assert_uint_eq(stats().idle, size);
 	}
@@ -192,8 +196,14 @@ TEST(an_async_claim_that_finds_no_memory_to_queue_never_calls_back)
 
 static void find_the_pool_usable(void *unused)
 {
+	struct weir_lease lease;
+
 	(void)unused;
 	warm_up_if(true);
+	lease = claim();
+	/* Threads that can get no number would all share one cache. */
+	ck_assert(!lease_is_biased(&lease));
+	release(&lease);
 }
 
 TEST(a_pool_works_in_a_process_that_has_run_out_of_thread_keys)
@@ -206,4 +216,29 @@ TEST(a_pool_works_in_a_process_that_has_run_out_of_thread_keys)
 	thread_join(thread_start(find_the_pool_usable, NULL));
 	assert_pool_holds(1);
 	close_pool();
+}
+
+TEST(a_call_that_finds_no_memory_says_so_and_has_no_effect)
+{
+	const struct weir_listener listener = {.on_event = ignore_event};
+	const struct weir_pool_config given = {.objects = (void *[]){&callbacks}, .size = 1};
+	struct weir_pool *other;
+
+	weir_fail(-EIO, "a thread's first message takes memory too");
+	open_pool(1);
+	assert_ok(weir_pool_create(&other, &given));
+	assert_ok(weir_pool_destroy(other, HANG_GUARD));
+	settle();
+	faults_fail_all(FAULT_MEMORY);
+	assert_fails(weir_pool_create(&other, &given), -ENOMEM, "checking the objects");
+	assert_fails(weir_pool_post(pool, count_call, NULL), -ENOMEM, "posted function");
+	assert_fails(weir_pool_list_holders(pool, ignore_holder, NULL), -ENOMEM, "holders");
+	assert_fails(weir_claim_async(pool, FOR_EVER, NULL, count_and_release, NULL), -ENOMEM,
+		     "async claim");
+	assert_fails(weir_pool_add_listener(pool, &listener), -ENOMEM, "backlog");
+	faults_fail_nth(FAULT_MEMORY, 2);
+	assert_fails(weir_pool_add_listener(pool, &listener), -ENOMEM, "a listener");
+	ck_assert_int_eq(weir_pool_add_listener(pool, &listener), 1);
+	close_pool();
+	ck_assert_int_eq(callbacks, 0);
 }

@@ -28,6 +28,12 @@ void open_pool(size_t size)
 	assert_ok(weir_pool_await_ready(pool, HANG_GUARD));
 }
 
+void start_failing_pool(size_t size)
+{
+	allocator.fail_with = -ECONNREFUSED;
+	start_pool(size);
+}
+
 void close_pool(void)
 {
 	clock_thaw();
@@ -152,6 +158,11 @@ bool expire_any(void *context, const struct weir_slot_info *slot)
 	return true;
 }
 
+bool expire_none(void *context, const struct weir_slot_info *slot)
+{
+	return !expire_any(context, slot);
+}
+
 bool revoke_any(void *context, const struct weir_holder *holder)
 {
 	(void)context, (void)holder;
@@ -171,6 +182,13 @@ void ignore_event(void *context, const struct weir_event *event)
 void release_lease(void *lease)
 {
 	release(lease);
+}
+
+void release_stale(void *lease)
+{
+	struct weir_lease copy = *(struct weir_lease *)lease;
+
+	assert_fails(weir_release(&copy), -ESTALE, "");
 }
 
 void discard_lease(void *lease)

@@ -26,7 +26,9 @@ extern struct weir_pool_config config;
 
 /* Freezes the clock, creates `pool` from `config`, and lets it do all that it can. */
 void start_pool(size_t size);
-/* The same, and it must reach its target. */
+/* The same, over an allocator that fails with -ECONNREFUSED. */
+void start_failing_pool(size_t size);
+/* start_pool(), and it must reach its target. */
 void open_pool(size_t size);
 /* Destroys it, and checks that every object was deallocated and the context freed. */
 void close_pool(void);
@@ -57,11 +59,14 @@ void use_object(void *object);
 
 /* Callbacks and thread bodies that many tests need. */
 bool expire_any(void *context, const struct weir_slot_info *slot);
+bool expire_none(void *context, const struct weir_slot_info *slot);
 bool revoke_any(void *context, const struct weir_holder *holder);
 void ignore_holder(void *context, const struct weir_holder *holder);
 void ignore_event(void *context, const struct weir_event *event);
 void release_lease(void *lease);
 void discard_lease(void *lease);
+/* A copy of the lease must be refused. */
+void release_stale(void *lease);
 void pass_gate(void *gate);
 void raise_flag(void *flag);
 void use_once_here(void *unused);

@@ -9,10 +9,16 @@ static void interrupt(void *context, void *object)
 	interrupts++;
 }
 
+static void expect_revoked(void *context, const struct weir_holder *holder)
+{
+	(void)context;
+	ck_assert(holder->revoked);
+}
+
 /* Cold and warm, in a pool without limits and in one with them. */
 TEST_EACH(a_forced_shutdown_revokes_every_lease_and_still_waits_for_the_holders, 4)
 {
-	struct weir_lease leases[2];
+	struct weir_lease leases[2], copy;
 
 	config.interrupt = interrupt;
 	config.hold_limit = weir_minutes(variant / 2 ? 1 : 0);
@@ -25,7 +31,10 @@ TEST_EACH(a_forced_shutdown_revokes_every_lease_and_still_waits_for_the_holders,
 	ck_assert(interrupts == 2 && allocator.deallocated == 1);
 	ck_assert(weir_lease_is_revoked(&leases[0]) && weir_lease_is_revoked(&leases[1]));
 	ck_assert_uint_eq(stats().revoked, 2);
+	ck_assert_int_eq(weir_pool_list_holders(pool, expect_revoked, NULL), 2);
+	copy = leases[0];
 	release_many(leases, 2);
+	ck_assert(!weir_lease_is_revoked(&copy));
 	assert_ok(weir_pool_force_shutdown(pool, HANG_GUARD));
 	ck_assert_uint_eq(allocator.attempts, 3);
 	close_pool();

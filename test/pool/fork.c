@@ -84,6 +84,7 @@ static void abandon(void *context, void *object)
 
 	ck_assert(copy->allocator == context && copy->process != getpid());
 	copy->allocator = NULL;
+	settle(); /* whatever the pool would make, it has */
 	abandoned++;
 }
 
@@ -102,7 +103,7 @@ static void end_inherited_leases(void)
 	release(&inherited[0]);
 	ck_assert_ptr_null(inherited[0].object);
 	assert_ok(weir_pool_await_ready(pool, HANG_GUARD));
-	ck_assert_int_lt(weir_lease_renew(&inherited[1], weir_seconds(1)), 0);
+	assert_fails(weir_lease_renew(&inherited[1], weir_seconds(1)), WEIR_EFORKED, "fork");
 	assert_ok(weir_discard(&inherited[1]));
 	ck_assert_uint_eq(stats().claims, 0);
 	assert_pool_holds(3);
@@ -147,7 +148,7 @@ static void abandon_on_first_use(void)
 static void abandon_on_destroy(void)
 {
 	assert_ok(weir_pool_destroy(pool, HANG_GUARD));
-	ck_assert(abandoned == 3 && allocator.contexts_freed == 1);
+	ck_assert(abandoned == 3 && allocator.contexts_freed == 1 && allocator.attempts == 3);
 }
 
 TEST_COLD_AND_WARM(a_child_abandons_each_of_its_parents_idle_objects_once)
@@ -220,9 +221,10 @@ TEST(a_parents_waiting_claims_are_not_the_childs)
 
 static void find_objects_out_of_reach(void)
 {
-	struct weir_lease lease;
+	struct weir_lease lease = inherited[0];
 
 	assert_fails(weir_claim(pool, NO_WAIT, &lease), WEIR_EFORKED, "fork");
+	ck_assert_ptr_null(lease.object);
 	assert_fails(weir_pool_await_ready(pool, NO_WAIT), WEIR_EFORKED, "fork");
 	assert_fails(weir_claim_with(pool, NO_WAIT, NULL, &lease), WEIR_EFORKED, "fork");
 	release(&inherited[0]);
@@ -269,24 +271,38 @@ static void count_grant(void *context, const struct weir_event *event)
 	grants_heard++;
 }
 
+static void listen_to_grants(void)
+{
+	static const struct weir_listener listener = {count_grant, NULL,
+						      WEIR_EVENT_BIT(WEIR_EVENT_GRANTED)};
+
+	config.listeners = &listener;
+	config.listener_count = 1;
+}
+
+static void expect_own_thread(void *context, const struct weir_holder *holder)
+{
+	(void)context;
+	ck_assert_int_eq(holder->thread, gettid());
+}
+
 static void be_heard_and_tracked(void)
 {
 	struct weir_lease lease = claim();
 
 	clock_run_for(weir_seconds(2));
-	ck_assert(grants_heard == 1 && stats().overdue == 1);
+	ck_assert(grants_heard == 2 && stats().overdue == 1);
+	ck_assert_int_eq(weir_pool_list_holders(pool, expect_own_thread, NULL), 1);
 	release(&lease);
 }
 
 TEST(listeners_and_hold_limits_work_in_a_child)
 {
-	const struct weir_listener listener = {count_grant, NULL,
-					       WEIR_EVENT_BIT(WEIR_EVENT_GRANTED)};
-
-	config.listeners = &listener;
-	config.listener_count = 1;
+	listen_to_grants();
 	config.hold_limit = weir_seconds(1);
 	open_pool(1);
+	use_once();
+	settle();
 	in_child(be_heard_and_tracked);
 	close_pool();
 }
@@ -329,15 +345,12 @@ static void start_afresh_in_spite_of_a_fault(void)
 	use_own_object();
 	assert_ok(weir_pool_destroy(pool, HANG_GUARD));
 	wait_until(count_threads("weir-") == 0);
-	ck_assert_uint_eq(abandoned, 2);
+	ck_assert(abandoned == 2 && grants_heard > 0);
 }
 
 TEST(a_child_that_fails_to_start_a_pool_afresh_can_try_again)
 {
-	const struct weir_listener listener = {.on_event = ignore_event};
-
-	config.listeners = &listener;
-	config.listener_count = 1;
+	listen_to_grants();
 	config.abandon = abandon;
 	open_pool(2);
 	for (failing_call = 1; failing_call <= 15; failing_call++)

@@ -301,6 +301,7 @@ TEST_EACH(a_revoked_object_is_interrupted_replaced_at_once_and_kept_until_its_ho
 	assert_ok(variant < 2 ? weir_release(&lease) : weir_discard(&lease));
 	assert_fails(weir_release(&copy), -ESTALE, "");
 	assert_pool_holds(1);
+	assert_ok(weir_pool_await_ready(pool, NO_WAIT));
 	ck_assert(allocator.deallocated == 1 && allocator.attempts == 2);
 	ck_assert(stats().revoked == 0 && stats().retirements[WEIR_REASON_REVOKED] == 1);
 	close_pool();
@@ -447,5 +448,22 @@ TEST(a_limit_that_falls_between_two_looks_of_the_policy_is_kept_without_asking_i
 	assert_overdue_in(2);
 	ck_assert_int_eq(nominated.calls, 0);
 	release_many(leases, 2);
+	close_pool();
+}
+
+TEST(limits_that_keep_the_watchdog_busy_do_not_put_off_the_policy)
+{
+	struct weir_lease leases[2];
+
+	config.is_overdue = nominate;
+	open_pool(2);
+	leases[0] = claim();
+	for (int i = 0; i < 25; i++) {
+		leases[1] = claim_for(weir_ms(100), NULL);
+		clock_run_for(weir_ms(200));
+		release(&leases[1]);
+	}
+	ck_assert_int_ge(nominated.calls, 4);
+	release(&leases[0]);
 	close_pool();
 }

@@ -1,5 +1,6 @@
 /* Finding a leak: the list of holders, and the holder in a timeout's message. */
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -54,6 +55,7 @@ TEST_COLD_AND_WARM(holders_are_listed_oldest_first_with_thread_site_and_age)
 	ck_assert(!listed[0].site && listed[0].caller && !listed[0].revoked);
 	ck_assert_int_eq((listed[0].age.ns + TICK) / WEIR_SECOND, 3);
 	assert_contains(listed[1].site, "holders.c:");
+	ck_assert_ptr_null(listed[1].caller);
 	ck_assert_int_ne(listed[1].thread, gettid());
 	ck_assert(listed[2].user == &allocator && listed[2].limit.ns < 0);
 	release_many(leases, 2);
@@ -104,9 +106,7 @@ TEST(a_holder_is_described_as_snprintf_would)
 	const int length = weir_holder_describe(&holder, text, sizeof(text));
 
 	ck_assert_int_eq(length, (int)strlen(text));
-	assert_contains(text, "a.c:1");
-	assert_contains(text, "77");
-	assert_contains(text, "3 s");
+	ck_assert_str_eq(text, "held for 3 s by thread 77, claimed at a.c:1");
 	ck_assert_int_eq(weir_holder_describe(&holder, NULL, 0), length);
 	ck_assert_int_eq(weir_holder_describe(&holder, little, sizeof(little)), length);
 	ck_assert_uint_eq(strlen(little), 5);
@@ -121,6 +121,19 @@ TEST(a_holder_is_described_as_snprintf_would)
 	ck_assert_int_gt(weir_holder_describe(&holder, text, sizeof(text)), 0);
 	assert_contains(text, "revoked");
 	assert_fails(weir_holder_describe(&holder, NULL, 1), -EINVAL, "text is NULL");
+}
+
+TEST(a_caller_is_given_as_addr2line_takes_it_one_byte_inside_the_call)
+{
+	struct weir_holder holder = {.caller = (const char *)listed + 1};
+	char text[200], expected[200];
+	struct link_map *program;
+
+	assert_ok(dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, &program));
+	snprintf(expected, sizeof(expected), "held for 0 ms by thread 0, claimed at %s+%#zx",
+		 program_invocation_short_name, (size_t)((uintptr_t)listed - program->l_addr));
+	ck_assert_int_gt(weir_holder_describe(&holder, text, sizeof(text)), 0);
+	ck_assert_str_eq(text, expected);
 }
 
 TEST_COLD_AND_WARM(a_claim_without_a_site_is_named_by_the_program_that_made_it)
@@ -181,5 +194,27 @@ TEST(a_claim_that_does_not_wait_names_each_oldest_holder_in_turn)
 	}
 	release_many(tracked, length_of(tracked));
 	release_many(untracked, length_of(untracked));
+	close_pool();
+}
+
+/* Its search is cut short, as the last was only just before. */
+TEST(a_claim_that_does_not_wait_names_no_holder_whose_lease_has_ended)
+{
+	struct weir_lease leases[20];
+
+	open_pool(length_of(leases));
+	claim_many(leases, length_of(leases));
+	for (size_t i = 0; i < length_of(leases); i++) {
+		release(&leases[i]);
+		leases[i] = claim_for(weir_minutes(5), "ended.c:1");
+		clock_run_for(weir_seconds(1));
+		assert_nothing_is_idle();
+		assert_contains(weir_error_message(), "ended.c:1");
+		release(&leases[i]);
+		leases[i] = claim();
+		assert_nothing_is_idle();
+		ck_assert_ptr_null(strstr(weir_error_message(), "oldest"));
+	}
+	release_many(leases, length_of(leases));
 	close_pool();
 }

@@ -117,6 +117,16 @@ TEST_COLD_AND_WARM(is_broken_runs_at_every_claim_and_sweep_whatever_the_interval
 	close_pool();
 }
 
+TEST(is_broken_alone_is_reason_enough_to_sweep)
+{
+	config.is_broken = is_broken;
+	open_pool(1);
+	broken_serial = 1;
+	clock_run_for(weir_seconds(31));
+	ck_assert_uint_eq(stats().retirements[WEIR_REASON_BROKEN], 1);
+	close_pool();
+}
+
 TEST(is_broken_runs_before_has_expired)
 {
 	config.is_broken = is_broken;
@@ -289,29 +299,6 @@ TEST_COLD_AND_WARM(the_callers_objects_are_reset_even_at_a_discard_and_after_shu
 	release(&leases[1]);
 	close_pool();
 	ck_assert_uint_eq(resets, releases + 2);
-}
-
-static bool check_for_a_second(void *context, void *object)
-{
-	(void)context, (void)object;
-	clock_sleep(weir_seconds(1));
-	return true;
-}
-
-TEST(slow_checks_of_many_bad_objects_end_at_the_claims_deadline)
-{
-	struct claimer waiter = {0};
-
-	config.is_broken = check_for_a_second;
-	open_pool(10);
-	gate_close(&allocator.allocating);
-	claimer_start(&waiter, weir_ms(1500));
-	clock_run_for(weir_seconds(2));
-	assert_fails(claimer_finish(&waiter), -ETIMEDOUT, "");
-	ck_assert_uint_eq(stats().retirements[WEIR_REASON_BROKEN], 2);
-	allocator.fail_with = -EIO;
-	gate_open(&allocator.allocating);
-	close_pool();
 }
 
 /* By a release and by a discard. */

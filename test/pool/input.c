@@ -4,7 +4,8 @@
 static int thing, other_thing;
 static void *const things[] = {&thing, &other_thing};
 static void *const with_null[] = {&thing, NULL};
-static void *const with_twins[] = {&thing, &thing};
+static char row[4];
+static void *const with_twins[] = {row + 2, row + 3, row, row + 1, row + 2};
 static const struct weir_listener deaf_listener;
 
 static bool judge_slot(void *context, const struct weir_slot_info *slot)
@@ -35,8 +36,8 @@ static const struct {
 	const char *field;
 	struct weir_pool_config config;
 } bad_configs[] = {
-	{"allocate", {.size = 1}},
-	{"object_size", {MADE, BLOCKS}},
+	{"allocate, object_size and objects; none is set", {.size = 1}},
+	{"object_size and objects; more than one is set", {MADE, BLOCKS}},
 	{"objects", {MADE, GIVEN}},
 	{"objects", {.object_size = 8, GIVEN}},
 	{"deallocate", {.allocate = test_allocate, .size = 1}},
@@ -46,10 +47,12 @@ static const struct {
 	{"burst", {MADE, .size = WEIR_MAX_OBJECTS, .burst = 1}},
 	{"burst", {MADE, .size = 2, .burst = SIZE_MAX}},
 	{"max_allocating", {MADE, .size = 1, .max_allocating = WEIR_MAX_ALLOCATING + 1}},
-	{"object_alignment", {MADE, .size = 1, .object_alignment = 64}},
+	{"object_alignment cannot be set together with allocate",
+	 {MADE, .size = 1, .object_alignment = 64}},
 	{"object_alignment", {BLOCKS, .object_alignment = 48}},
-	{"object_size", {.object_size = SIZE_MAX, .size = 1}},
-	{"deallocate", {BLOCKS, .deallocate = test_deallocate}},
+	{"object_size", {.object_size = PTRDIFF_MAX, .size = 1}},
+	{"deallocate cannot be set together with object_size",
+	 {BLOCKS, .deallocate = test_deallocate}},
 	{"reallocate", {BLOCKS, .reallocate = test_allocate}},
 	{"check_interval", {GIVEN, .check_interval = {WEIR_SECOND}}},
 	{"check_after_idle", {GIVEN, .check_after_idle = {WEIR_SECOND}}},
@@ -58,8 +61,8 @@ static const struct {
 	{"max_pending_events", {BLOCKS, .max_pending_events = SIZE_MAX}},
 	{"on_event", {BLOCKS, .listeners = &deaf_listener, .listener_count = 1}},
 	{"objects", {.objects = with_null, .size = 2}},
-	{"objects", {.objects = with_twins, .size = 2}},
-	{"burst", {GIVEN, .burst = 1}},
+	{"one object twice", {.objects = with_twins, .size = length_of(with_twins)}},
+	{"burst cannot be set together with objects", {GIVEN, .burst = 1}},
 	{"deallocate", {GIVEN, .deallocate = test_deallocate}},
 	{"max_age", {GIVEN, .max_age = {WEIR_MINUTE}}},
 	{"max_claims", {GIVEN, .max_claims = 5}},
@@ -86,7 +89,7 @@ TEST_EACH(a_bad_config_is_refused_with_the_name_of_the_field, length_of(bad_conf
 TEST(a_null_pool_is_refused)
 {
 	struct weir_pool_stats figures;
-	struct weir_future *future;
+	struct weir_future *future = (struct weir_future *)&figures;
 	struct weir_lease lease = {.object = &thing};
 
 	config.size = 1;
@@ -95,6 +98,7 @@ TEST(a_null_pool_is_refused)
 	ck_assert_ptr_null(lease.object);
 	assert_null_is_refused(weir_claim_with(NULL, NO_WAIT, NULL, &lease), "pool");
 	assert_null_is_refused(weir_claim_future(NULL, NO_WAIT, NULL, &future), "pool");
+	ck_assert_ptr_null(future);
 	assert_null_is_refused(weir_pool_await_ready(NULL, NO_WAIT), "pool");
 	assert_null_is_refused(weir_pool_set_target_size(NULL, 1), "pool");
 	assert_null_is_refused(weir_pool_expire_all(NULL), "pool");
@@ -160,8 +164,19 @@ TEST(the_limits_themselves_are_allowed)
 	config.burst_idle = config.hold_limit = config.sweep_interval = FOR_EVER;
 	config.max_claims = UINT64_MAX;
 	config.max_waiting = SIZE_MAX;
+	config.max_pending_events = 1 << 24;
 	open_pool(1);
 	ck_assert_uint_eq(use_once(), 1);
+	close_pool();
+	config = (struct weir_pool_config){GIVEN, .max_allocating = 1};
+	open_pool(2);
+	close_pool();
+}
+
+TEST(the_size_alone_may_be_the_most_that_a_pool_holds)
+{
+	allocator.fail_with = -EIO;
+	start_pool(WEIR_MAX_OBJECTS);
 	close_pool();
 }
 
@@ -214,6 +229,21 @@ TEST(fields_past_an_older_config_take_their_defaults)
 	close_pool();
 }
 
+TEST(fields_past_older_options_take_their_defaults)
+{
+	const struct weir_claim_options options = {.hold_limit = weir_seconds(1)};
+	struct weir_lease lease;
+
+	open_pool(1);
+	assert_ok(weir_claim_with_sized(pool, NO_WAIT, &options,
+					offsetof(struct weir_claim_options, hold_limit), &lease));
+	ck_assert_int_eq(weir_pool_list_holders(pool, ignore_holder, NULL), 0);
+	release(&lease);
+	assert_ok(weir_claim_with_sized(pool, NO_WAIT, NULL, 0, &lease));
+	release(&lease);
+	close_pool();
+}
+
 TEST(a_newer_config_or_options_work_unless_they_set_a_new_field)
 {
 	struct {
@@ -225,13 +255,15 @@ TEST(a_newer_config_or_options_work_unless_they_set_a_new_field)
 		long novel;
 	} options = {.novel = 1};
 	struct weir_future *future;
-	struct weir_lease lease;
+	struct weir_lease lease = {.object = &thing};
 
-	assert_fails(weir_pool_create_sized(&pool, &newer.known, sizeof(newer)), -EINVAL, "config");
+	assert_fails(weir_pool_create_sized(&pool, &newer.known, sizeof(newer)), -EINVAL,
+		     "struct weir_pool_config");
 	newer.novel = 0;
 	assert_ok(weir_pool_create_sized(&pool, &newer.known, sizeof(newer)));
 	assert_fails(weir_claim_with_sized(pool, NO_WAIT, &options.known, sizeof(options), &lease),
 		     -EINVAL, "options");
+	ck_assert_ptr_null(lease.object);
 	assert_fails(weir_claim_async_sized(pool, NO_WAIT, &options.known, sizeof(options), NULL,
 					    &future),
 		     -EINVAL, "options");
@@ -248,7 +280,8 @@ TEST(every_reason_and_event_has_a_name_and_nothing_else_has)
 	WEIR_REASONS(CHECK_REASON)
 	WEIR_EVENTS(CHECK_EVENT)
 	ck_assert_ptr_null(weir_reason_name(WEIR_REASON_NONE));
-	ck_assert_ptr_null(weir_reason_name(WEIR_REASON_LIMIT - 1));
+	for (int reason = WEIR_REASON_SHUTDOWN + 1; reason <= WEIR_REASON_LIMIT; reason++)
+		ck_assert_ptr_null(weir_reason_name((enum weir_reason)reason));
 	ck_assert_ptr_null(weir_reason_name((enum weir_reason)(-1)));
 	ck_assert_ptr_null(weir_event_name(WEIR_EVENT_DROPPED + 1));
 	ck_assert_ptr_null(weir_event_name((enum weir_event_kind)(-1)));

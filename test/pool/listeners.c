@@ -194,7 +194,7 @@ TEST(a_failed_allocation_is_heard_with_its_code_and_message)
 	start_pool(1);
 	assert_heard("callback_failed");
 	ck_assert_int_eq(diary.latest[WEIR_EVENT_CALLBACK_FAILED].code, -EIO);
-	assert_contains(diary.message, TEST_ALLOCATOR_MESSAGE);
+	ck_assert_str_eq(diary.message, "allocate failed: " TEST_ALLOCATOR_MESSAGE);
 	assert_fails(claim_in_vain(weir_ms(100)), WEIR_EALLOCATE, "");
 	ck_assert_int_eq(catch_up(&diary)->latest[WEIR_EVENT_REFUSED].code, WEIR_EALLOCATE);
 	close_pool();
@@ -206,13 +206,15 @@ static int reset_result;
 static int fail_to_reset(void *context, void *object)
 {
 	(void)context, (void)object;
-	return weir_fail(reset_result, "cannot roll back");
+	return reset_result ? weir_fail(reset_result, "cannot roll back") : 0;
 }
 
 TEST(a_failed_reset_is_heard_but_a_verdict_is_no_failure)
 {
 	config.reset = fail_to_reset;
 	open_and_listen(~CLAIM_EVENTS & (WEIR_EVENT_BIT(WEIR_EVENT_DROPPED) - 1));
+	use_once();
+	assert_heard("");
 	reset_result = -EIO;
 	use_once();
 	assert_heard("callback_failed retired created");
@@ -221,6 +223,35 @@ TEST(a_failed_reset_is_heard_but_a_verdict_is_no_failure)
 	use_once();
 	assert_heard("retired created");
 	ck_assert_int_eq(diary.latest[WEIR_EVENT_RETIRED].reason, WEIR_REASON_UNFINISHED);
+	close_pool();
+}
+
+static int fail_to_refresh(void *context, void **object)
+{
+	(void)context, (void)object;
+	return weir_fail(-EIO, "cannot refresh");
+}
+
+TEST(a_failed_refresh_is_heard_by_its_own_name)
+{
+	config.reallocate = fail_to_refresh;
+	open_and_listen(0);
+	assert_ok(weir_pool_expire_all(pool));
+	assert_heard("retired callback_failed created");
+	ck_assert_str_eq(diary.message, "reallocate failed: cannot refresh");
+	close_pool();
+}
+
+TEST(a_retry_of_one_of_the_callers_objects_is_heard_as_a_failed_reset)
+{
+	struct test_object object = {0};
+
+	config = (struct weir_pool_config){.objects = (void *[]){&object}, .reset = fail_to_reset};
+	open_and_listen(WEIR_EVENT_BIT(WEIR_EVENT_CALLBACK_FAILED));
+	reset_result = -EIO;
+	use_once();
+	assert_heard("callback_failed callback_failed");
+	ck_assert_str_eq(diary.message, "reset failed: cannot roll back");
 	close_pool();
 }
 

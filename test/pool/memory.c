@@ -37,14 +37,21 @@ static void cycle_keyed_pools(void)
 		assert_ok(weir_keyed_destroy(pools[i], HANG_GUARD));
 }
 
-static size_t mapped_bytes(void)
+/* The first two figures of /proc/self/statm. */
+enum extent {
+	MAPPED,
+	RESIDENT
+};
+
+static size_t count_bytes(enum extent extent)
 {
 	FILE *file = fopen("/proc/self/statm", "re");
 	char line[128];
 
 	ck_assert(file && fgets(line, sizeof(line), file));
 	fclose(file);
-	return strtoul(line, NULL, 10) * (size_t)getpagesize();
+	return strtoul(extent == MAPPED ? line : strchr(line, ' '), NULL, 10) *
+	       (size_t)getpagesize();
 }
 
 /*
@@ -64,9 +71,24 @@ TEST_EACH(pools_that_come_and_go_take_no_more_memory_each_time, 2)
 	for (int round = 0; round < 3; round++)
 		cycle();
 	on_heap = mallinfo2().uordblks;
-	mapped = mapped_bytes();
+	mapped = count_bytes(MAPPED);
 	for (int round = 0; round < ROUNDS; round++)
 		cycle();
 	ck_assert_uint_lt(mallinfo2().uordblks, on_heap + ROUNDS * POOLS * 24);
-	ck_assert_uint_lt(mapped_bytes(), mapped + ((size_t)ROUNDS * POOLS << 18));
+	ck_assert_uint_lt(count_bytes(MAPPED), mapped + ((size_t)ROUNDS * POOLS << 18));
+}
+
+/* A slot takes 128 bytes. */
+TEST(a_large_pool_gives_the_pages_of_its_slots_back)
+{
+	static void *objects[100000];
+	size_t resident;
+
+	for (uintptr_t i = 0; i < length_of(objects); i++)
+		objects[i] = (void *)(i + 1);
+	config = (struct weir_pool_config){.objects = objects};
+	open_pool(length_of(objects));
+	resident = count_bytes(RESIDENT);
+	close_pool();
+	ck_assert_uint_lt(count_bytes(RESIDENT), resident - length_of(objects) * 110);
 }

@@ -15,8 +15,12 @@ groups = [
   'hooks',
   'input',
   'listeners',
+  'messages',
   'modes',
+  'pacing',
   'policy',
+  'probation',
+  'recycling',
   'reentry',
   'shutdown',
   'size',
@@ -28,7 +32,7 @@ groups = [
 
 test_parts += {'pool': {
   'groups': groups,
-  'once': ['fork', 'memory'],
+  'once': ['fork', 'memory', 'offspring'],
   'helpers': files('fixture.c'),
   'environments': with_and_without_membarrier,
 }}

@@ -3,6 +3,7 @@
 
 enum callback {
 	ALLOCATE,
+	REALLOCATE,
 	DEALLOCATE,
 	HAS_EXPIRED,
 	HAS_EXPIRED_IN_SWEEP,
@@ -35,6 +36,14 @@ static int end_in_allocate(void *context, void **object)
 {
 	end_pool_in(ALLOCATE);
 	return test_allocate(context, object);
+}
+
+/* It fails, so that deallocate and allocate run as well. */
+static int end_in_reallocate(void *context, void **object)
+{
+	(void)context, (void)object;
+	end_pool_in(REALLOCATE);
+	return -EIO;
 }
 
 static void end_in_deallocate(void *context, void *object)
@@ -120,6 +129,7 @@ static void end_from_callback(enum callback callback)
 					       .kinds = WEIR_EVENT_BIT(WEIR_EVENT_RETIRED)};
 
 	config.allocate = end_in_allocate;
+	config.reallocate = end_in_reallocate;
 	config.deallocate = end_in_deallocate;
 	config.has_expired = end_in_has_expired;
 	config.is_broken = end_in_is_broken;
@@ -145,6 +155,53 @@ TEST_EACH(destroy_from_the_pools_own_callback_does_not_deadlock, CALLBACKS)
 	end_pool = weir_pool_destroy;
 	end_from_callback((enum callback)variant);
 	await_the_end();
+}
+
+static void shut_down_again(void *context)
+{
+	(void)context;
+	assert_fails(weir_pool_shutdown(pool, FOR_EVER), -EDEADLK, "callback");
+	has_ended = true;
+}
+
+TEST(shutdown_from_interrupt_allocations_does_not_wait)
+{
+	config.interrupt_allocations = shut_down_again;
+	open_pool(1);
+	close_pool();
+	ck_assert(has_ended);
+}
+
+static void shut_down_fixture(void *done)
+{
+	assert_ok(weir_pool_shutdown(pool, HANG_GUARD));
+	raise_flag(done);
+}
+
+/* A posted function, a sweep, then interrupt_allocations. The last worker to rest wakes first. */
+TEST_EACH(a_worker_that_has_run_a_pools_callback_may_later_wait_for_that_pool, 3)
+{
+	static atomic_bool has_run;
+	struct weir_pool *other;
+
+	config.has_expired = expire_none;
+	config.interrupt_allocations = variant == 2 ? shut_down_again : NULL;
+	config.sweep_interval = weir_seconds(1);
+	open_pool(1);
+	assert_ok(
+		weir_pool_create(&other, &(struct weir_pool_config){.object_size = 8, .size = 1}));
+	if (variant == 2)
+		resize(0);
+	clock_run_for(weir_seconds(variant == 1 ? 1 : 0));
+	if (variant == 0)
+		assert_ok(weir_pool_post(pool, raise_flag, &has_ended));
+	if (variant == 2)
+		assert_ok(weir_pool_shutdown(pool, HANG_GUARD));
+	settle();
+	assert_ok(weir_pool_post(other, shut_down_fixture, &has_run));
+	wait_until(has_run);
+	assert_ok(weir_pool_destroy(other, HANG_GUARD));
+	close_pool();
 }
 
 static void destroy_other_pool(void *other)

@@ -12,6 +12,8 @@ TEST_COLD_AND_WARM(shutdown_deallocates_every_object_refuses_claims_and_can_be_r
 	ck_assert(allocator.deallocated == 3 && allocator.contexts_freed == 0);
 	assert_fails(weir_claim(pool, FOR_EVER, &lease), -ESHUTDOWN, "shut");
 	assert_fails(weir_claim_future(pool, FOR_EVER, NULL, &future), -ESHUTDOWN, "shut");
+	assert_fails(weir_claim_future(pool, NO_WAIT, NULL, &future), -ESHUTDOWN, "shut");
+	ck_assert_uint_eq(stats().refusals, 0);
 	assert_fails(weir_pool_set_target_size(pool, 5), -ESHUTDOWN, "shut");
 	assert_ok(weir_pool_shutdown(pool, NO_WAIT));
 	ck_assert_uint_eq(stats().retirements[WEIR_REASON_SHUTDOWN], 3);
@@ -34,6 +36,28 @@ TEST_COLD_AND_WARM(shutdown_wakes_waiters_at_once_and_lends_nothing_more)
 		assert_fails(claimer_finish(&waiters[i]), -ESHUTDOWN, "shut");
 	release(&lease);
 	assert_fails(weir_claim(pool, NO_WAIT, &other), -ESHUTDOWN, "shut");
+	close_pool();
+}
+
+static void await_ready_in_vain(void *unused)
+{
+	(void)unused;
+	assert_fails(weir_pool_await_ready(pool, FOR_EVER), -ESHUTDOWN, "shut");
+}
+
+TEST(shutdown_ends_a_wait_for_readiness_though_an_allocation_hangs)
+{
+	struct thread *thread;
+
+	gate_close(&allocator.allocating);
+	start_pool(1);
+	thread = thread_start(await_ready_in_vain, NULL);
+	settle();
+	assert_fails(weir_pool_shutdown(pool, NO_WAIT), -ETIMEDOUT, "");
+	settle();
+	ck_assert(thread_is_done(thread));
+	thread_join(thread);
+	gate_open(&allocator.allocating);
 	close_pool();
 }
 
@@ -190,20 +214,6 @@ TEST_COLD_AND_WARM(a_pool_may_be_destroyed_under_a_release_in_progress)
 	gate_open(&resetting);
 	thread_join(holder);
 	await_the_end();
-}
-
-TEST(a_thread_cache_that_outlives_its_pool_lends_nothing_to_the_next)
-{
-	for (int round = 0; round < 6; round++) {
-		allocator = (struct test_allocator){0};
-		gate_close(&allocator.allocating);
-		start_pool(1 + (size_t)round % 2);
-		assert_nothing_is_idle();
-		gate_open(&allocator.allocating);
-		warm_up_if(true);
-		ck_assert_uint_eq(stats().claims, WARM_UP_CLAIMS);
-		close_pool();
-	}
 }
 
 static void claim_until_shut_down(void *unused)

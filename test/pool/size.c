@@ -102,11 +102,12 @@ TEST(growing_back_spares_claimed_objects_that_were_surplus)
 
 TEST(an_allocation_that_ends_after_a_shrink_is_not_kept)
 {
+	open_pool(2);
 	gate_close(&allocator.allocating);
-	start_pool(1);
-	resize(0);
+	resize(3);
+	resize(2);
 	gate_open(&allocator.allocating);
-	assert_pool_holds(0);
+	assert_pool_holds(2);
 	close_pool();
 }
 
@@ -383,5 +384,36 @@ TEST(a_pool_is_ready_after_a_shrink_once_its_idle_surplus_is_retired)
 	assert_ok(weir_pool_set_target_size(pool, 2));
 	assert_ok(weir_pool_await_ready(pool, HANG_GUARD));
 	ck_assert_uint_eq(stats().live, 2);
+	close_pool();
+}
+
+TEST(burst_objects_that_follow_a_shrink_or_meet_a_higher_target_stay_until_idle)
+{
+	struct weir_lease leases[4];
+
+	config.burst = 3;
+	open_pool(3);
+	claim_many(leases, 3);
+	resize(1);
+	leases[3] = claim();
+	release_many(leases, 4);
+	assert_pool_holds(4);
+	resize(1);
+	resize(2);
+	assert_pool_holds(4);
+	close_pool();
+}
+
+TEST(claims_that_miss_while_a_burst_object_is_on_the_way_start_no_second)
+{
+	config.burst = 4;
+	open_pool(0);
+	gate_close(&allocator.allocating);
+	for (int i = 0; i < 3; i++) {
+		assert_nothing_is_idle();
+		settle();
+	}
+	gate_open(&allocator.allocating);
+	assert_pool_holds(1);
 	close_pool();
 }

@@ -2,20 +2,17 @@
 #include "fixture.h"
 
 static struct gate checking;
-static atomic_int slow_checks;
+static atomic_int checks, slow_checks;
+static atomic_bool slow_check_fails;
 
-static void dawdle(void)
+static bool check(void *context, const struct weir_slot_info *slot)
 {
-	if (atomic_fetch_sub(&slow_checks, 1) > 0)
-		gate_pass(&checking);
-}
-
-static bool expires_never(void *context, const struct weir_slot_info *slot)
-{
-	(void)context;
-	(void)slot;
-	dawdle();
-	return false;
+	(void)context, (void)slot;
+	checks++;
+	if (atomic_fetch_sub(&slow_checks, 1) <= 0)
+		return false;
+	gate_pass(&checking);
+	return slow_check_fails;
 }
 
 static void hold_up_next_check(void)
@@ -29,7 +26,7 @@ TEST(a_waiter_in_a_slow_check_is_not_granted_a_second_object)
 	struct weir_lease leases[2];
 	struct claimer first = {0}, second = {0};
 
-	config.has_expired = expires_never;
+	config.has_expired = check;
 	open_pool(2);
 	claim_many(leases, 2);
 	claimer_start(&first, FOR_EVER);
@@ -50,7 +47,7 @@ TEST_EACH(an_async_claim_times_out_during_the_slow_check_of_another, 2)
 	struct weir_future *checked, *hurried;
 	struct weir_lease leases[2];
 
-	config.has_expired = expires_never;
+	config.has_expired = check;
 	open_pool(2);
 	claim_many(leases, 2);
 	assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &checked));
@@ -75,19 +72,106 @@ TEST_EACH(an_async_claim_times_out_during_the_slow_check_of_another, 2)
 	close_pool();
 }
 
+/* Leaves the pool's async claims stuck behind the check of the future that it returns. */
+static struct weir_future *block_async_claims(struct weir_lease *held)
+{
+	struct weir_future *future;
+	struct weir_lease lease;
+
+	config.has_expired = check;
+	open_pool(2);
+	*held = claim();
+	lease = claim();
+	assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &future));
+	hold_up_next_check();
+	release(&lease);
+	wait_until(checking.waiting == 1);
+	return future;
+}
+
+TEST(an_async_claim_that_begins_during_the_slow_check_of_another_times_out_too)
+{
+	struct weir_lease held;
+	struct weir_future *checked = block_async_claims(&held), *hurried;
+
+	assert_ok(weir_claim_future(pool, weir_ms(100), NULL, &hurried));
+	clock_run_for(weir_ms(100));
+	assert_fails(weir_future_wait(hurried, NO_WAIT), -ETIMEDOUT, "no object");
+	gate_open(&checking);
+	weir_future_free(checked);
+	weir_future_free(hurried);
+	release(&held);
+	close_pool();
+}
+
+/* By a cancellation, after which its user pointer may be gone, and by a shutdown. */
+TEST_EACH(a_claim_that_ends_before_its_grant_is_checked_runs_no_check_and_gets_nothing, 2)
+{
+	struct weir_lease held;
+	struct weir_future *checked = block_async_claims(&held), *ended;
+
+	assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &ended));
+	release(&held);
+	checks = 0;
+	if (variant)
+		assert_fails(weir_pool_shutdown(pool, NO_WAIT), -ETIMEDOUT, "");
+	else
+		assert_ok(weir_future_cancel(ended));
+	gate_open(&checking);
+	settle();
+	ck_assert_int_eq(checks, 0);
+	assert_fails(weir_future_wait(ended, NO_WAIT), variant ? -ESHUTDOWN : -ECANCELED, "");
+	weir_future_free(checked);
+	weir_future_free(ended);
+	close_pool();
+}
+
+/* The one behind it is a thread, and then a future. */
+TEST_EACH(a_waiter_that_was_woken_for_two_objects_passes_one_on_before_its_slow_check, 2)
+{
+	struct claimer first = {0}, second = {0};
+	struct weir_future *future = NULL;
+	struct weir_lease leases[2];
+
+	config.has_expired = check;
+	open_pool(2);
+	claim_many(leases, 2);
+	claimer_start(&first, FOR_EVER);
+	if (variant)
+		assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &future));
+	else
+		claimer_start(&second, FOR_EVER);
+	claimer_suspend(&first);
+	release_many(leases, 2);
+	gate_close(&checking);
+	slow_checks = 2;
+	claimer_resume();
+	settle();
+	ck_assert_uint_eq(checking.waiting, 2);
+	gate_open(&checking);
+	claimer_finish_and_release(&first);
+	if (variant)
+		assert_ok(weir_future_wait(future, HANG_GUARD));
+	else
+		claimer_finish_and_release(&second);
+	weir_future_free(future);
+	close_pool();
+}
+
 static void keep_result(void *user, int result, struct weir_lease *lease)
 {
 	ck_assert_ptr_null(lease->object);
 	*(atomic_int *)user = result;
 }
 
-TEST(the_callback_of_a_cancelled_claim_waits_for_its_own_check)
+/* The object passes that check, or fails it. */
+TEST_EACH(the_callback_of_a_cancelled_claim_waits_for_its_own_check, 2)
 {
 	static atomic_int result;
 	struct weir_future *future;
 	struct weir_lease lease;
 
-	config.has_expired = expires_never;
+	config.has_expired = check;
 	open_pool(1);
 	lease = claim();
 	assert_ok(weir_claim_async(pool, FOR_EVER, &(struct weir_claim_options){.user = &result},
@@ -96,6 +180,7 @@ TEST(the_callback_of_a_cancelled_claim_waits_for_its_own_check)
 	hold_up_next_check();
 	release(&lease);
 	wait_until(checking.waiting == 1);
+	slow_check_fails = variant;
 	assert_ok(weir_future_cancel(future));
 	settle();
 	ck_assert_int_eq(result, 0);
@@ -141,7 +226,7 @@ TEST_EACH(a_cancelled_future_is_done_at_once_unless_its_own_check_is_running, 2)
 {
 	struct weir_lease lease;
 
-	config.has_expired = variant ? expires_never : NULL;
+	config.has_expired = variant ? check : NULL;
 	open_pool(1);
 	lease = claim();
 	for (int i = 0; i < 20000; i++) {
@@ -154,5 +239,62 @@ TEST_EACH(a_cancelled_future_is_done_at_once_unless_its_own_check_is_running, 2)
 	}
 	ck_assert_uint_eq(stats().cancellations, 20000);
 	release(&lease);
+	close_pool();
+}
+
+static atomic_bool all_are_bad;
+
+static bool find_bad_in_a_second(void *context, void *object)
+{
+	(void)context, (void)object;
+	if (all_are_bad)
+		clock_sleep(weir_seconds(1));
+	return all_are_bad;
+}
+
+static void claim_among_bad_objects(void *warm)
+{
+	struct weir_lease lease;
+
+	warm_up_if(*(int *)warm);
+	all_are_bad = true;
+	assert_fails(weir_claim(pool, weir_ms(1500), &lease), -ETIMEDOUT, "");
+}
+
+static void open_pool_of_ten_with_no_more_to_come(void)
+{
+	config.is_broken = find_bad_in_a_second;
+	open_pool(10);
+	allocator.fail_with = -EIO;
+}
+
+TEST_COLD_AND_WARM(slow_checks_of_many_bad_objects_end_at_the_claims_deadline)
+{
+	struct thread *thread;
+
+	open_pool_of_ten_with_no_more_to_come();
+	thread = thread_start(claim_among_bad_objects, &variant);
+	clock_run_for(weir_seconds(2));
+	ck_assert(thread_is_done(thread));
+	thread_join(thread);
+	ck_assert_uint_eq(stats().retirements[WEIR_REASON_BROKEN], 2);
+	close_pool();
+}
+
+TEST(slow_checks_end_at_the_deadline_of_a_claim_that_has_queued_too)
+{
+	struct claimer waiter = {0};
+	struct weir_lease leases[10];
+
+	open_pool_of_ten_with_no_more_to_come();
+	claim_many(leases, 10);
+	claimer_start(&waiter, weir_ms(1500));
+	claimer_suspend(&waiter);
+	release_many(leases, 10);
+	all_are_bad = true;
+	claimer_resume();
+	clock_run_for(weir_seconds(2));
+	ck_assert(!claimer_waits(&waiter));
+	assert_fails(claimer_finish(&waiter), -ETIMEDOUT, "");
 	close_pool();
 }

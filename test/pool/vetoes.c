@@ -109,3 +109,136 @@ TEST(a_veto_does_not_use_up_max_claims)
 	ck_assert(use_once() == 2);
 	close_pool();
 }
+
+TEST(an_async_claim_goes_past_a_veto_to_an_idle_object_at_once)
+{
+	config.accept = accept_wanted;
+	open_pool(2);
+	for (uintptr_t serial = 1; serial <= 2; serial++) {
+		const struct weir_claim_options options = wanting(serial);
+		struct weir_future *future;
+		struct weir_lease lease;
+
+		assert_ok(weir_claim_future(pool, NO_WAIT, &options, &future));
+		assert_ok(weir_future_take_lease(future, NO_WAIT, &lease));
+		ck_assert_uint_eq(serial_of(&lease), serial);
+		release(&lease);
+		weir_future_free(future);
+	}
+	close_pool();
+}
+
+/* The clock stands still, so none of them looks again by itself. */
+TEST(a_release_goes_down_a_queue_of_choosy_waiters_to_the_one_that_wants_it)
+{
+	struct claimer waiters[] = {
+		{.options = wanting(3)}, {.options = wanting(3)}, {.options = wanting(2)}};
+	const struct weir_claim_options options = wanting(2);
+	struct weir_lease lease;
+
+	config.accept = accept_wanted;
+	open_pool(2);
+	assert_ok(weir_claim_with(pool, NO_WAIT, &options, &lease));
+	for (size_t i = 0; i < length_of(waiters); i++)
+		claimer_start(&waiters[i], FOR_EVER);
+	release(&lease);
+	ck_assert(!claimer_waits(&waiters[2]));
+	claimer_finish_and_release(&waiters[2]);
+	settle();
+	resize(3);
+	claimer_finish_and_release(&waiters[0]);
+	claimer_finish_and_release(&waiters[1]);
+	close_pool();
+}
+
+static struct gate deciding;
+
+static bool accept_wanted_slowly(void *context, const struct weir_slot_info *slot)
+{
+	gate_pass(&deciding);
+	return accept_wanted(context, slot);
+}
+
+TEST(a_waiter_that_vetoes_its_burst_object_gets_another)
+{
+	struct claimer picky = {.options = wanting(2)};
+
+	config.accept = accept_wanted_slowly;
+	config.burst = 2;
+	open_pool(0);
+	gate_close(&deciding);
+	claimer_start(&picky, FOR_EVER);
+	gate_open(&deciding);
+	ck_assert(!claimer_waits(&picky));
+	ck_assert_uint_eq(claimer_finish_and_release(&picky), 2);
+	close_pool();
+}
+
+static atomic_bool vetoes;
+
+static bool accept_unless_told(void *context, const struct weir_slot_info *slot)
+{
+	(void)context, (void)slot;
+	return !vetoes;
+}
+
+TEST(a_veto_fails_a_claim_by_a_thread_that_holds_one_of_its_cached_objects)
+{
+	struct weir_lease held;
+
+	config.accept = accept_unless_told;
+	open_pool(2);
+	warm_up_if(true);
+	held = claim();
+	warm_up_if(true);
+	vetoes = true;
+	assert_nothing_is_idle();
+	release(&held);
+	close_pool();
+}
+
+static bool accept_after_a_rest(void *context, const struct weir_slot_info *slot)
+{
+	(void)context;
+	ck_assert_int_le(weir_slot_age(slot).ns, 3 * WEIR_SECOND);
+	return weir_slot_idle(slot).ns >= WEIR_SECOND;
+}
+
+TEST(accept_sees_the_age_and_idle_time_even_of_the_callers_objects)
+{
+	struct test_object object = {0};
+
+	config = (struct weir_pool_config){.objects = (void *[]){&object},
+					   .accept = accept_after_a_rest};
+	open_pool(1);
+	for (int round = 0; round < 2; round++) {
+		assert_nothing_is_idle();
+		clock_run_for(weir_seconds(1));
+		use_once();
+	}
+	close_pool();
+}
+
+static atomic_bool breaks;
+
+static bool break_once_if_told(void *context, void *object)
+{
+	(void)context, (void)object;
+	return atomic_exchange(&breaks, false);
+}
+
+TEST(the_fast_path_heeds_a_veto_and_a_broken_object)
+{
+	config.accept = accept_unless_told;
+	config.is_broken = break_once_if_told;
+	open_pool(1);
+	warm_up_if(true);
+	vetoes = true;
+	assert_nothing_is_idle();
+	vetoes = false;
+	warm_up_if(true);
+	ck_assert_uint_eq(use_once(), 1);
+	breaks = true;
+	ck_assert_uint_eq(use_once(), 2);
+	close_pool();
+}
