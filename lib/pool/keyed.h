@@ -77,6 +77,7 @@ struct keyed_life {
 	_Atomic uint64_t buried;
 	struct weir_bell burial_ended;
 	struct weir_task interruption;
+	atomic_int interrupter; /* the thread that is in interrupt_allocations, or zero */
 	struct weir_task ending;
 	struct quota quota;
 };

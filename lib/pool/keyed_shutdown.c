@@ -16,7 +16,9 @@ static void interrupt_allocations(struct weir_task *task)
 {
 	struct weir_keyed *keyed = container_of(task, struct weir_keyed, life.interruption);
 
+	atomic_store_explicit(&keyed->life.interrupter, weir__self_id(), memory_order_relaxed);
 	keyed->each.interrupt_allocations(keyed->each.context);
+	atomic_store_explicit(&keyed->life.interrupter, 0, memory_order_relaxed);
 	weir__ref_drop(&keyed->life.ref);
 }
 
@@ -45,6 +47,8 @@ static bool is_in_callback(struct weir_keyed *keyed)
 {
 	bool is_making = false;
 
+	if (atomic_load_explicit(&keyed->life.interrupter, memory_order_relaxed) == weir__self_id())
+		return true;
 	for (const struct weir_frame *frame = weir__self.frames.innermost; frame;
 	     frame = frame->outer) {
 		const struct weir_share *share = pool_share(frame->owner);

@@ -226,3 +226,18 @@ TEST(a_shutdown_that_waits_for_create_pool_ends_when_that_fails)
 	thread_join(closer);
 	finish();
 }
+
+static void shut_down_again(void *context)
+{
+	shut_down_in_reset(context, NULL);
+	interruptions++;
+}
+
+TEST(shutdown_from_interrupt_allocations_does_not_wait)
+{
+	each.interrupt_allocations = shut_down_again;
+	start(1, 0);
+	use("a");
+	finish();
+	ck_assert_int_eq(interruptions, 1);
+}
