@@ -53,7 +53,8 @@ WEIR_INLINE void publish(struct weir_pool *pool, struct event_cell *cell, bool i
 
 static char *copy_message(const char *message)
 {
-	const int saved_errno = errno;
+	/* Volatile, or clang drops it: that compiler takes strdup() to leave errno alone. */
+	const volatile int saved_errno = errno;
 	char *copy = strdup(message);
 
 	errno = saved_errno;
