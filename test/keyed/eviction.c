@@ -103,6 +103,80 @@ TEST(a_key_takes_no_place_that_it_cannot_fill_yet)
 	finish();
 }
 
+TEST(a_place_goes_back_if_its_claim_ends_before_a_worker_can_be_started)
+{
+	struct weir_future *waiting;
+
+	start_frozen(1, 0, 1);
+	clock_run_for(weir_seconds(10)); /* idle workers go */
+	faults_fail_all(FAULT_THREAD);
+	waiting = join_queue("a");
+	ck_assert_uint_eq(stats().total, 1);
+	weir_future_free(waiting);
+	faults_stop();
+	clock_run_for(weir_seconds(1));
+	ck_assert(stats().total == 0 && allocator_of("a")->attempts == 0);
+	finish();
+}
+
+TEST(only_the_claims_that_the_total_has_no_room_for_evict_while_they_wait_for_a_turn)
+{
+	struct weir_future *waiting[3];
+
+	config.max_allocating = 1;
+	start_frozen(4, 0, 1);
+	use("a");
+	use("b");
+	gate_close(&allocator_of("c")->allocating);
+	waiting[0] = join_queue("c");
+	waiting[1] = join_queue("d");
+	waiting[2] = join_queue("e");
+	ck_assert_uint_eq(stats().evictions, 1);
+	gate_open(&allocator_of("c")->allocating);
+	for (size_t i = 0; i < length_of(waiting); i++)
+		give_back(take(waiting[i]));
+	finish();
+}
+
+TEST(a_new_object_whose_claim_has_left_makes_way_for_an_older_claim_than_its_keys_next)
+{
+	struct weir_future *left, *older, *younger;
+
+	gate_close(&allocator_of("a")->allocating);
+	start_frozen(1, 0, 1);
+	left = join_queue("a");
+	older = join_queue("b");
+	clock_run_for(weir_ms(20));
+	younger = join_queue("a");
+	weir_future_free(left);
+	settle();
+	gate_open(&allocator_of("a")->allocating);
+	settle();
+	ck_assert(weir_future_is_done(older) && !weir_future_is_done(younger));
+	give_back(take(older));
+	give_back(take(younger));
+	finish();
+}
+
+TEST(a_claim_that_has_timed_out_goes_behind_those_that_still_wait)
+{
+	struct weir_future *expired, *waiting;
+	struct weir_lease held;
+
+	start_frozen(1, 0, 1);
+	held = claim("a");
+	assert_ok(weir_keyed_claim_future(keyed, "b", 1, weir_ms(50), NULL, &expired));
+	clock_run_for(weir_ms(20));
+	waiting = join_queue("c");
+	clock_run_for(weir_ms(30));
+	weir_future_free(expired);
+	give_back(held);
+	held = take(waiting);
+	ck_assert_uint_eq(allocator_of("b")->attempts, 0);
+	give_back(held);
+	finish();
+}
+
 static void assert_no_limit_is_blamed(const char *key)
 {
 	struct weir_lease lease;

@@ -60,14 +60,15 @@ TEST(each_replacement_ages_in_its_turn)
 	close_pool();
 }
 
-TEST(no_object_goes_before_four_fifths_of_max_age_and_none_for_its_forerunners_age)
+TEST(all_objects_go_in_the_last_fifth_of_max_age_and_none_for_its_forerunners_age)
 {
 	config.max_age = weir_seconds(100);
 	open_pool(500);
 	clock_run_for(weir_seconds(80));
 	ck_assert_uint_eq(allocator.deallocated, 0);
 	gate_close(&allocator.allocating);
-	clock_run_for(weir_seconds(21));
+	clock_run_for((weir_duration){20 * WEIR_SECOND + TICK});
+	ck_assert_uint_eq(stats().retirements[WEIR_REASON_AGE], 500);
 	gate_open(&allocator.allocating);
 	settle();
 	ck_assert(allocator.attempts == 1000 && stats().idle == 500);

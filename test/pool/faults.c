@@ -242,3 +242,25 @@ TEST(a_call_that_finds_no_memory_says_so_and_has_no_effect)
 	close_pool();
 	ck_assert_int_eq(callbacks, 0);
 }
+
+static int fail_to_reset(void *context, void *object)
+{
+	(void)context, (void)object;
+	return -EIO;
+}
+
+TEST(a_release_leaves_errno_even_if_its_event_finds_no_memory)
+{
+	struct weir_lease lease;
+
+	config.listeners = &(struct weir_listener){.on_event = ignore_event};
+	config.listener_count = 1;
+	config.reset = fail_to_reset;
+	open_pool(1);
+	lease = claim();
+	faults_fail_all(FAULT_MEMORY);
+	errno = EXDEV;
+	release(&lease);
+	ck_assert_int_eq(errno, EXDEV);
+	close_pool();
+}

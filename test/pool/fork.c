@@ -1,6 +1,7 @@
 /* Pools in a forked child. */
 #include <stdlib.h>
 #include <unistd.h>
+#include <weir/metrics.h>
 
 #include "fixture.h"
 
@@ -222,10 +223,12 @@ TEST(a_parents_waiting_claims_are_not_the_childs)
 static void find_objects_out_of_reach(void)
 {
 	struct weir_lease lease = inherited[0];
+	char *text;
 
 	assert_fails(weir_claim(pool, NO_WAIT, &lease), WEIR_EFORKED, "fork");
 	ck_assert_ptr_null(lease.object);
 	assert_fails(weir_pool_await_ready(pool, NO_WAIT), WEIR_EFORKED, "fork");
+	assert_fails(weir_pool_render_metrics(&pool, 1, &text), WEIR_EFORKED, "fork");
 	assert_fails(weir_claim_with(pool, NO_WAIT, NULL, &lease), WEIR_EFORKED, "fork");
 	release(&inherited[0]);
 	assert_fails(weir_claim(pool, NO_WAIT, &lease), WEIR_EFORKED, "fork");

@@ -296,6 +296,8 @@ TEST_EACH(a_revoked_object_is_interrupted_replaced_at_once_and_kept_until_its_ho
 	ck_assert(weir_lease_is_revoked(&lease));
 	assert_fails(weir_lease_renew(&lease, weir_seconds(1)), WEIR_EREVOKED, "revoked");
 	ck_assert(stats().revoked == 1 && stats().live == 1 && stats().claimed == 0);
+	assert_pool_holds(1);
+	assert_contains(weir_error_message(), ": 1 alive");
 	use_object(lease.object);
 
 	assert_ok(variant < 2 ? weir_release(&lease) : weir_discard(&lease));

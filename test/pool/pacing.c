@@ -106,7 +106,7 @@ TEST(even_the_first_retry_waits_for_50_ms)
 
 TEST(a_claim_that_does_not_wait_causes_one_burst_attempt_even_if_that_fails)
 {
-	config.burst = 1;
+	config.burst = 2;
 	start_failing_pool(0);
 	assert_nothing_is_idle();
 	clock_run_for(weir_seconds(10));

@@ -21,21 +21,29 @@ TEST(a_thread_cache_that_outlives_its_pool_lends_nothing_to_the_next)
 	}
 }
 
-TEST(no_lease_of_an_earlier_pool_can_end_one_of_the_next)
+#define LARGE 1100 /* some of its slots are in pages that go back to the kernel */
+#define TURNS 20
+
+/* One of two objects is busier, then the other; then the pool is large. */
+TEST_EACH(no_lease_of_an_earlier_pool_can_end_one_of_the_next, 3)
 {
-	struct weir_lease copies[3 * 4];
+	static struct weir_lease leases[LARGE], ended[2 * (LARGE + TURNS)];
+	const size_t size = variant == 2 ? LARGE : 2;
 	size_t count = 0;
 
-	for (int life = 0; life < 3; life++) {
-		open_next_pool(1);
-		for (int i = 0; i < 4; i++) {
-			struct weir_lease lease = claim();
-
-			for (size_t j = 0; j < count; j++)
-				release_stale(&copies[j]);
-			copies[count++] = lease;
-			release(&lease);
+	for (int life = 0; life < 2; life++) {
+		open_next_pool(size);
+		claim_many(leases, size);
+		for (int turn = 0; turn < TURNS; turn++) {
+			for (size_t i = 0; i < count; i++)
+				release_stale(&ended[i]);
+			ended[count++] = leases[variant];
+			release(&leases[variant]);
+			leases[variant] = claim();
 		}
+		memcpy(&ended[count], leases, size * sizeof(*leases));
+		count += size;
+		release_many(leases, size);
 		close_pool();
 	}
 }

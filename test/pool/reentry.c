@@ -172,35 +172,49 @@ TEST(shutdown_from_interrupt_allocations_does_not_wait)
 	ck_assert(has_ended);
 }
 
-static void shut_down_fixture(void *done)
+static struct gate all_busy = {.closed = true};
+
+static void shut_down_with_the_rest(void *unused)
 {
+	(void)unused;
+	gate_pass(&all_busy);
 	assert_ok(weir_pool_shutdown(pool, HANG_GUARD));
-	raise_flag(done);
 }
 
-/* A posted function, a sweep, then interrupt_allocations. The last worker to rest wakes first. */
-TEST_EACH(a_worker_that_has_run_a_pools_callback_may_later_wait_for_that_pool, 3)
+static void shut_down_on_every_worker(void)
 {
-	static atomic_bool has_run;
-	struct weir_pool *other;
+	const size_t count = count_threads("weir-");
+	struct weir_pool *others[16];
 
+	ck_assert_uint_le(count, length_of(others));
+	for (size_t i = 0; i < count; i++) {
+		assert_ok(weir_pool_create(
+			&others[i], &(struct weir_pool_config){.object_size = 8, .burst = 1}));
+		assert_ok(weir_pool_post(others[i], shut_down_with_the_rest, NULL));
+	}
+	wait_until(all_busy.waiting == count);
+	gate_open(&all_busy);
+	for (size_t i = 0; i < count; i++)
+		assert_ok(weir_pool_destroy(others[i], HANG_GUARD));
+}
+
+/* A posted function, a claim's callback, a sweep, then interrupt_allocations. */
+TEST_EACH(a_worker_that_has_run_a_pools_callback_may_later_wait_for_that_pool, 4)
+{
 	config.has_expired = expire_none;
-	config.interrupt_allocations = variant == 2 ? shut_down_again : NULL;
+	config.interrupt_allocations = variant == 3 ? shut_down_again : NULL;
 	config.sweep_interval = weir_seconds(1);
 	open_pool(1);
-	assert_ok(
-		weir_pool_create(&other, &(struct weir_pool_config){.object_size = 8, .size = 1}));
-	if (variant == 2)
-		resize(0);
-	clock_run_for(weir_seconds(variant == 1 ? 1 : 0));
 	if (variant == 0)
 		assert_ok(weir_pool_post(pool, raise_flag, &has_ended));
-	if (variant == 2)
+	else if (variant == 1)
+		assert_ok(weir_claim_async(pool, FOR_EVER, NULL, end_in_claim_callback, NULL));
+	else if (variant == 2)
+		clock_run_for(weir_seconds(1));
+	else
 		assert_ok(weir_pool_shutdown(pool, HANG_GUARD));
 	settle();
-	assert_ok(weir_pool_post(other, shut_down_fixture, &has_run));
-	wait_until(has_run);
-	assert_ok(weir_pool_destroy(other, HANG_GUARD));
+	shut_down_on_every_worker();
 	close_pool();
 }
 

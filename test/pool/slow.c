@@ -104,6 +104,39 @@ TEST(an_async_claim_that_begins_during_the_slow_check_of_another_times_out_too)
 	close_pool();
 }
 
+static bool accept_unless_choosy(void *context, const struct weir_slot_info *slot)
+{
+	(void)context;
+	return !weir_slot_user(slot);
+}
+
+TEST(a_choosy_async_claim_times_out_during_the_slow_check_of_another_too)
+{
+	struct weir_future *choosy, *checked;
+	struct weir_lease lease;
+
+	config.has_expired = check;
+	config.accept = accept_unless_choosy;
+	open_pool(1);
+	assert_ok(weir_claim_future(pool, weir_ms(100),
+				    &(struct weir_claim_options){.user = &lease}, &choosy));
+	settle();
+	lease = claim();
+	assert_ok(weir_claim_future(pool, FOR_EVER, NULL, &checked));
+	settle();
+	gate_close(&checking);
+	slow_checks = 2;
+	gate_admit(&checking, 1); /* the choosy claim's own check */
+	release(&lease);
+	clock_run_for(weir_ms(100));
+	ck_assert_uint_eq(checking.waiting, 1);
+	assert_fails(weir_future_wait(choosy, NO_WAIT), -ETIMEDOUT, "no object");
+	gate_open(&checking);
+	weir_future_free(choosy);
+	weir_future_free(checked);
+	close_pool();
+}
+
 /* By a cancellation, after which its user pointer may be gone, and by a shutdown. */
 TEST_EACH(a_claim_that_ends_before_its_grant_is_checked_runs_no_check_and_gets_nothing, 2)
 {
@@ -119,7 +152,7 @@ TEST_EACH(a_claim_that_ends_before_its_grant_is_checked_runs_no_check_and_gets_n
 		assert_ok(weir_future_cancel(ended));
 	gate_open(&checking);
 	settle();
-	ck_assert_int_eq(checks, 0);
+	ck_assert(checks == 0 && stats().waiting == 0);
 	assert_fails(weir_future_wait(ended, NO_WAIT), variant ? -ESHUTDOWN : -ECANCELED, "");
 	weir_future_free(checked);
 	weir_future_free(ended);

@@ -26,7 +26,7 @@ TEST_COLD_AND_WARM(a_veto_passes_an_object_over_for_one_claim_and_leaves_it_in_t
 	claims = warm_up_if(variant) + 40;
 	for (uintptr_t serial = 1; serial <= 40; serial++) {
 		options = wanting(serial);
-		assert_ok(weir_claim_with(pool, NO_WAIT, &options, &lease));
+		assert_ok(weir_claim_with(pool, serial % 2 ? NO_WAIT : FOR_EVER, &options, &lease));
 		ck_assert_uint_eq(serial_of(&lease), serial);
 		release(&lease);
 	}
