@@ -2,7 +2,7 @@
 #ifndef WEIR_FREEZER_H
 #define WEIR_FREEZER_H
 
-#include <weir/pool.h>
+#include <weir/keyed.h>
 
 #include "support/test.h"
 
@@ -10,6 +10,10 @@
 #define LIBRARY_CALLS(X)                                                                           \
 	X(claim)                                                                                   \
 	X(discard)                                                                                 \
+	X(keyed_claim)                                                                             \
+	X(keyed_create_sized)                                                                      \
+	X(keyed_destroy)                                                                           \
+	X(keyed_drop)                                                                              \
 	X(pool_await_ready)                                                                        \
 	X(pool_create_sized)                                                                       \
 	X(pool_destroy)                                                                            \
@@ -32,5 +36,8 @@ extern struct gate freezer;
  * library. Returns how many of those it counted, which is `nth` at most.
  */
 size_t freezer_run(void (*move)(void), size_t nth);
+
+/* A has_expired, which puts claims on the path with checks. */
+bool never_expires(void *context, const struct weir_slot_info *slot);
 
 #endif

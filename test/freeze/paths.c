@@ -176,13 +176,6 @@ static void borrow_unbiased(void)
 	release_held();
 }
 
-static bool never_expires(void *context, const struct weir_slot_info *slot)
-{
-	(void)context;
-	(void)slot;
-	return false;
-}
-
 TEST_EACH(others_carry_on_past_a_thread_frozen_on_the_biased_path, 3)
 {
 	const struct weir_pool_config configs[] = {

@@ -47,6 +47,9 @@ TEST(every_call_refuses_any_other_null_and_a_key_that_is_too_long)
 	ck_assert_uint_eq(stats().keys, 0);
 	assert_fails(weir_keyed_claim_future(keyed, "a", 1, NO_WAIT, NULL, NULL), -EINVAL,
 		     "future");
+	/* The length is refused before any byte is read. */
+	assert_fails(weir_keyed_claim(keyed, key, SIZE_MAX / 2, NO_WAIT, &lease), -ENAMETOOLONG,
+		     "1024");
 	finish();
 }
 
@@ -83,11 +86,13 @@ TEST(a_key_that_is_in_use_refuses_a_null_lease_and_times_a_claim_with_options_ou
 static int create_at_the_second_try(void *context, const struct weir_key *key,
 				    struct weir_pool_config *adjusted, struct weir_pool **pool)
 {
-	struct weir_pool_config deaf = *adjusted;
+	struct weir_pool_config deaf = *adjusted, vast = *adjusted;
 
 	deaf.listeners = &(struct weir_listener){0};
 	deaf.listener_count = 1;
 	assert_fails(create_plain_pool(context, key, &deaf, pool), -EINVAL, "on_event");
+	vast.size = SIZE_MAX;
+	assert_fails(create_plain_pool(context, key, &vast, pool), -EINVAL, "size");
 	assert_ok(create_plain_pool(context, key, adjusted, pool));
 	return weir_pool_await_ready(*pool, HANG_GUARD);
 }
@@ -96,7 +101,9 @@ TEST(create_pool_may_try_again_and_may_await_its_pool_whose_objects_are_then_kep
 {
 	config.create_pool = create_at_the_second_try;
 	start(1, 0);
+	weir_fail(-EIO, "the caller's last failure");
 	use("a");
+	ck_assert_str_eq(weir_error_message(), "the caller's last failure");
 	ck_assert_uint_eq(allocator_of("a")->attempts, 1);
 	finish();
 }

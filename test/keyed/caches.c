@@ -2,9 +2,11 @@
 #include <semaphore.h>
 #include <stdio.h>
 
+#include "base/kernel.h"
 #include "fixture.h"
 #include "pool/cache.h"
 #include "pool/lasting.h"
+#include "support/detours.h"
 
 #define THREADS 8
 #define MANY_KEYS 1500
@@ -194,4 +196,23 @@ TEST(lasting_memory_is_zeroed_aligned_and_apart_even_after_a_shortage)
 	}
 	ck_assert_uint_gt(refusals, 0);
 	ck_assert_uint_lt(refusals, PIECES / 2);
+}
+
+TEST(a_claim_on_a_live_key_takes_no_lock_and_a_warm_one_stays_on_the_fast_path)
+{
+	struct weir_lease lease;
+	struct detours detours;
+
+	start(1, 0);
+	use("a");
+	detours_take();
+	use_heavily("a");
+	assert_ok(weir_keyed_claim_with(keyed, "a", 1, NO_WAIT, NULL, &lease));
+	give_back(lease);
+	give_back(take(claim_later("a")));
+	ck_assert_uint_eq(detours_take().admissions, 0);
+	use("a");
+	detours = detours_take();
+	ck_assert_uint_eq(detours.claims + detours.releases, weir__fence_is_free() ? 0 : 2);
+	finish();
 }

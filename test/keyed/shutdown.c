@@ -62,6 +62,39 @@ TEST_EACH(a_forced_shutdown_revokes_every_lease, 2)
 	finish();
 }
 
+TEST(the_keys_in_use_are_closed_before_shutdown_returns_though_no_worker_can_start)
+{
+	struct weir_lease lease;
+
+	start_frozen(0, 1, 0);
+	lease = claim("a");
+	clock_run_for(weir_seconds(10)); /* idle workers go */
+	faults_fail_all(FAULT_THREAD);
+	assert_fails(weir_keyed_force_shutdown(keyed, NO_WAIT), -ETIMEDOUT, "");
+	ck_assert(weir_lease_is_revoked(&lease));
+	faults_stop();
+	give_back(lease);
+	clock_thaw();
+	finish();
+}
+
+/* An eviction sets the quota's alarm, and the other pool keeps the timer thread. */
+TEST(a_keyed_pool_leaves_no_alarm_behind)
+{
+	struct weir_pool *other;
+
+	start_frozen(1, 0, 1);
+	assert_ok(
+		weir_pool_create(&other, &(struct weir_pool_config){.object_size = 8, .size = 1}));
+	use("a");
+	use("b");
+	settle();
+	finish();
+	clock_run_for(weir_seconds(10)); /* that alarm would go off in freed memory */
+	ck_assert_int_eq(clock_next_deadline(), INT64_MAX);
+	assert_ok(weir_pool_destroy(other, HANG_GUARD));
+}
+
 TEST(a_lease_outlives_a_destroy_that_timed_out)
 {
 	struct weir_lease lease;

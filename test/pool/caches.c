@@ -115,6 +115,44 @@ TEST(a_bias_is_harder_to_earn_after_one_that_was_cut_short_and_easier_after_one_
 	close_pool();
 }
 
+static void end_elsewhere(void *lease)
+{
+	thread_join(thread_start(release_lease, lease));
+}
+
+static void revoke_biases(void *unused)
+{
+	(void)unused;
+	assert_nothing_is_idle();
+}
+
+static void end_after_revocation(void *lease)
+{
+	thread_join(thread_start(revoke_biases, NULL));
+	release(lease);
+}
+
+TEST_EACH(no_lease_of_a_bias_that_has_ended_matches_one_of_the_next, 3)
+{
+	void (*const endings[])(void *) = {discard_lease, end_elsewhere, end_after_revocation};
+	struct weir_lease copies[3], lease;
+
+	open_pool(1);
+	earn_bias();
+	for (size_t i = 0; i < length_of(copies); i++) {
+		lease = copies[i] = claim();
+		(i + 1 < length_of(copies) ? release_lease : endings[variant])(&lease);
+	}
+	for (size_t biased = 0; biased < length_of(copies);) {
+		lease = claim();
+		biased += lease_is_biased(&lease);
+		for (size_t i = 0; i < length_of(copies); i++)
+			release_stale(&copies[i]);
+		release(&lease);
+	}
+	close_pool();
+}
+
 TEST(a_pool_gives_biases_again_once_it_has_shrunk)
 {
 	open_pool(2);

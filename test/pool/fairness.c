@@ -99,6 +99,56 @@ TEST_EACH(a_waiter_is_not_overtaken_past_half_the_timeout_of_a_claim_behind_it, 
 	close_pool();
 }
 
+TEST(a_claim_that_joins_later_does_not_put_off_the_first)
+{
+	struct claimer waiter = {0};
+	struct weir_future *behind;
+	struct weir_lease lease;
+
+	open_pool(1);
+	lease = claim();
+	wait_behind(&waiter, 0, FOR_EVER);
+	assert_ok(weir_claim_future(pool, weir_ms(10), NULL, &behind));
+	settle();
+	assert_due_after(&waiter, &lease, WEIR_MILLISECOND);
+	weir_future_free(behind);
+	close_pool();
+}
+
+/* How many more times this thread overtakes a waiter that is due, after releases `gap` apart. */
+static size_t count_late_overtakings(weir_duration gap)
+{
+	struct claimer waiter = {0};
+	struct weir_lease lease;
+	size_t late = 0;
+
+	open_pool(1);
+	lease = claim();
+	wait_behind(&waiter, 0, FOR_EVER);
+	clock_stop_ticks();
+	for (int i = 0; i < 2; i++) {
+		clock_advance(gap);
+		overtake(&lease);
+	}
+	clock_advance(weir_ms(1));
+	for (release(&lease); late < 100 && weir_claim(pool, NO_WAIT, &lease) == 0; late++)
+		release(&lease);
+	claimer_resume();
+	claimer_finish_and_release(&waiter);
+	close_pool();
+	return late;
+}
+
+TEST(between_ticks_a_brisk_thread_overtakes_a_due_waiter_seven_times_at_most)
+{
+	ck_assert_uint_eq(count_late_overtakings(weir_ns(100)), 7);
+}
+
+TEST(between_ticks_a_slower_thread_does_not_overtake_a_due_waiter)
+{
+	ck_assert_uint_eq(count_late_overtakings(weir_ns(50 * WEIR_MICROSECOND)), 0);
+}
+
 TEST(a_long_queue_is_shared_among_the_objects_that_can_be_in_use_on_the_cores)
 {
 	cpu_set_t allowed;

@@ -258,6 +258,23 @@ static void find_pool_shut_down(void)
 	ck_assert_uint_eq(allocator.attempts, 1);
 }
 
+static void force_shutdown_past_inherited_lease(void)
+{
+	assert_ok(weir_pool_force_shutdown(pool, HANG_GUARD));
+	ck_assert(!weir_lease_is_revoked(&inherited[0]));
+	release(&inherited[0]);
+	assert_ok(weir_pool_destroy(pool, HANG_GUARD));
+}
+
+TEST(a_forced_shutdown_in_a_child_does_not_revoke_an_inherited_lease)
+{
+	open_pool(1);
+	inherited[0] = claim();
+	in_child(force_shutdown_past_inherited_lease);
+	release(&inherited[0]);
+	close_pool();
+}
+
 TEST(a_pool_that_was_shut_down_stays_so_in_a_child)
 {
 	open_pool(1);

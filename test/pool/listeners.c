@@ -172,6 +172,18 @@ TEST(each_request_is_followed_by_exactly_one_outcome)
 	close_pool();
 }
 
+TEST(the_release_of_a_lease_from_before_the_listener_is_not_heard)
+{
+	struct weir_lease lease;
+
+	open_and_listen(WEIR_EVENT_BIT(WEIR_EVENT_RETIRED));
+	lease = claim();
+	add_listener(&diary, CLAIM_EVENTS);
+	release(&lease);
+	assert_heard("");
+	close_pool();
+}
+
 TEST(a_release_is_heard_before_the_grant_that_it_leads_to)
 {
 	struct claimer waiter = {0};
@@ -226,14 +238,20 @@ TEST(a_failed_reset_is_heard_but_a_verdict_is_no_failure)
 	close_pool();
 }
 
+static bool refresh_frees_object;
+
 static int fail_to_refresh(void *context, void **object)
 {
-	(void)context, (void)object;
+	if (refresh_frees_object) {
+		test_deallocate(context, *object);
+		*object = NULL;
+	}
 	return weir_fail(-EIO, "cannot refresh");
 }
 
-TEST(a_failed_refresh_is_heard_by_its_own_name)
+TEST_EACH(a_failed_refresh_is_heard_by_its_own_name, 2)
 {
+	refresh_frees_object = variant;
 	config.reallocate = fail_to_refresh;
 	open_and_listen(0);
 	assert_ok(weir_pool_expire_all(pool));

@@ -18,6 +18,7 @@ groups = [
   'messages',
   'modes',
   'pacing',
+  'paths',
   'policy',
   'probation',
   'recycling',

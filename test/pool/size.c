@@ -387,6 +387,32 @@ TEST(a_pool_is_ready_after_a_shrink_once_its_idle_surplus_is_retired)
 	close_pool();
 }
 
+TEST(a_pool_is_not_ready_while_its_shrinking_waits_for_a_worker)
+{
+	open_pool(3);
+	clock_run_for(weir_seconds(10)); /* idle workers go */
+	faults_fail_all(FAULT_THREAD);
+	assert_ok(weir_pool_set_target_size(pool, 2));
+	assert_fails(weir_pool_await_ready(pool, NO_WAIT), -ETIMEDOUT, "not ready");
+	faults_stop();
+	clock_run_for(weir_seconds(1));
+	assert_ok(weir_pool_await_ready(pool, NO_WAIT));
+	close_pool();
+}
+
+TEST(a_pool_whose_burst_has_gone_sets_no_alarm)
+{
+	config.burst = 1;
+	config.max_age = weir_off();
+	config.has_expired = expire_none;
+	open_pool(0);
+	use_once();
+	clock_run_for(weir_minutes(3));
+	ck_assert_uint_eq(stats().live, 0);
+	ck_assert_int_eq(clock_next_deadline(), INT64_MAX);
+	close_pool();
+}
+
 TEST(burst_objects_that_follow_a_shrink_or_meet_a_higher_target_stay_until_idle)
 {
 	struct weir_lease leases[4];

@@ -29,6 +29,7 @@ static atomic_size_t sleepers_used;
 static _Atomic int64_t frozen_at = RUNNING;
 static _Atomic int64_t thawed_at;
 static _Atomic int64_t offset;
+static _Atomic int64_t last_tick_at = WEIR_NEVER;
 
 static void forget_sleepers(void)
 {
@@ -76,7 +77,7 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 
 	if (clock != CLOCK_MONOTONIC_COARSE)
 		return __real_clock_gettime(clock, now);
-	coarse = read_clock(read_real_coarse);
+	coarse = weir__earlier(read_clock(read_real_coarse), last_tick_at);
 	*now = (struct timespec){.tv_sec = coarse / WEIR_SECOND, .tv_nsec = coarse % WEIR_SECOND};
 	return 0;
 }
@@ -169,6 +170,11 @@ void clock_freeze(void)
 	frozen_at = FREEZING;
 	frozen_at = clock_real() + offset;
 	wake_until(WEIR_NEVER);
+}
+
+void clock_stop_ticks(void)
+{
+	last_tick_at = clock_now();
 }
 
 void clock_thaw(void)

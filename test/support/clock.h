@@ -15,6 +15,8 @@ int64_t clock_real(void);
 void clock_freeze(void);
 /* Time runs on from where it stands. */
 void clock_thaw(void);
+/* The coarse clock stays behind for good, as it does between two ticks of the kernel. */
+void clock_stop_ticks(void);
 
 /* Freezes, jumps ahead, and wakes just the sleepers whose deadline has passed. */
 void clock_advance(weir_duration span);

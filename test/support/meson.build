@@ -11,8 +11,12 @@ wrapped = [
   'pthread_create',
   'realloc',
   'strdup',
+  'weir__claim_grabbed',
+  'weir__claim_unbiased',
   'weir__clock_now',
   'weir__futex_wait',
+  'weir__key_admit',
+  'weir__release_slowly',
 ]
 wrap_arguments = []
 foreach name : wrapped
@@ -26,6 +30,7 @@ support_library = static_library(
   'allocator.c',
   'assertions.c',
   'clock.c',
+  'detours.c',
   'faults.c',
   'main.c',
   'process.c',
