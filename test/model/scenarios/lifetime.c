@@ -50,6 +50,27 @@ SCENARIO(claims_that_find_nothing_get_burst_objects, .set_up = open_with_burst,
 	 .parts = {{take_both, borrow_until_biased}, {.run = borrow}, {.run = try_to_borrow}},
 	 .check = release_two_and_close, .executions = 5000)
 
+#define BURST_IDLE (4 * WEIR_MILLISECOND)
+
+static void open_with_surplus(void)
+{
+	open_pool((struct weir_pool_config){.size = 1, .burst = 1, .burst_idle = {BURST_IDLE}});
+	model_assert(claim(FOR_EVER, &held) == 0 && claim(FOR_EVER, &second_held) == 0);
+	release_both();
+}
+
+static void borrow_as_the_surplus_goes(void)
+{
+	model_sleep(BURST_IDLE);
+	borrow();
+	borrow();
+}
+
+SCENARIO(an_idle_surplus_object_goes_to_a_claim_or_is_retired_but_not_both,
+	 .set_up = open_with_surplus,
+	 .parts = {{.run = borrow_as_the_surplus_goes}, {.run = borrow_as_the_surplus_goes}},
+	 .check = close_pool, .executions = 3000)
+
 static void open_and_fail(void)
 {
 	open_one();
@@ -82,7 +103,7 @@ static void shrink(void)
 
 static void check_shrunk_and_close(void)
 {
-	model_assert(allocated - deallocated == 1);
+	model_assert(allocated == 2 && deallocated == 1);
 	close_pool();
 }
 
