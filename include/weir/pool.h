@@ -245,7 +245,7 @@ struct weir_pool_stats {
 	size_t idle;		      /**< objects ready to be claimed */
 	size_t claimed;		      /**< objects lent out, or being checked */
 	size_t waiting;		      /**< claims in the queue */
-	uint64_t claims;	      /**< claims that got an object */
+	uint64_t claims;	      /**< claims that got an object, or were about to */
 	uint64_t timeouts;	      /**< claims that got -ETIMEDOUT */
 	uint64_t allocations;	      /**< objects made or refreshed */
 	uint64_t allocation_failures; /**< attempts that failed */

@@ -3,18 +3,20 @@
 #include "pool/bias.h"
 #include "pool/upkeep.h"
 
-/* A bias that is just ending hides its claims for a moment, and a counter must not fall. */
-static uint64_t steady_claims(struct counters *counters, const struct weir_pool_stats *stats)
+/*
+ * A bias that is just ending hides its claims for a moment, and a claim through one is
+ * counted before it is sure to succeed. A counter that fell would be taken for a restart.
+ */
+static uint64_t steady_claims(struct counters *counters, uint64_t claims)
 {
 	uint64_t reported = read_count(&counters->claims_reported);
 
-	do {
-		if (stats->claims < reported && stats->claimed)
-			return reported;
-	} while (!atomic_compare_exchange_weak_explicit(&counters->claims_reported, &reported,
-							stats->claims, memory_order_relaxed,
-							memory_order_relaxed));
-	return stats->claims;
+	while (reported < claims)
+		if (atomic_compare_exchange_weak_explicit(&counters->claims_reported, &reported,
+							  claims, memory_order_relaxed,
+							  memory_order_relaxed))
+			return claims;
+	return reported;
 }
 
 static void sum_slots(const struct weir_pool *pool, struct weir_pool_stats *stats)
@@ -46,7 +48,7 @@ static void gather(struct weir_pool *pool, struct weir_pool_stats *stats)
 	struct counters *counters = &pool->life.counters;
 
 	sum_slots(pool, stats);
-	stats->claims = steady_claims(counters, stats);
+	stats->claims = steady_claims(counters, stats->claims);
 	stats->waiting = pool_waiting(pool);
 	stats->target = pool_target(pool);
 	stats->revoked = upkeep_revoked(pool);

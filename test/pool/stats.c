@@ -112,6 +112,32 @@ static void claim_or_read(void *unused, size_t index)
 	}
 }
 
+static uint64_t claims_read;
+
+static bool read_and_veto(void *context, const struct weir_slot_info *slot)
+{
+	(void)context;
+	if (weir_slot_user(slot))
+		claims_read = stats().claims;
+	return !weir_slot_user(slot);
+}
+
+TEST_COLD_AND_WARM(the_count_of_claims_does_not_fall_when_one_that_was_under_way_fails)
+{
+	const struct weir_claim_options choosy = {.user = &claims_read};
+	struct weir_lease lease;
+	size_t claims;
+
+	config.accept = read_and_veto;
+	open_pool(1);
+	claims = warm_up_if(variant);
+	assert_fails(weir_claim_with(pool, NO_WAIT, &choosy, &lease), -ETIMEDOUT, "");
+	ck_assert_uint_eq(stats().claims, claims_read);
+	use_once();
+	ck_assert_uint_eq(stats().claims, claims + 1);
+	close_pool();
+}
+
 TEST(the_count_of_claims_survives_stolen_biases_and_threads_that_exit)
 {
 	open_pool(2);

@@ -340,9 +340,8 @@ static void check_holder(void *context, const struct weir_holder *holder)
 
 static void inspect(struct round *round)
 {
-	struct weir_pool_stats stats;
+	const struct weir_pool_stats stats = ledger_read_stats(round);
 
-	expect(round, weir_pool_get_stats(round->pool, &stats) == 0);
 	expect(round, stats.live == stats.idle + stats.claimed);
 	expect(round, !round->is_stable || stats.live == round->config.size);
 	expect(round, weir_pool_list_holders(round->pool, check_holder, round) >= 0 ||

@@ -1,20 +1,22 @@
 /* Compares the pool's statistics and events with what the actors saw. */
 #include "torture/torture.h"
 
-static struct weir_pool_stats read_stats(const struct round *round)
+struct weir_pool_stats ledger_read_stats(struct round *round)
 {
 	struct weir_pool_stats stats;
 
 	assert_ok(weir_pool_get_stats(round->pool, &stats));
+	if (stats.claimed)
+		record_most(&round->tally.claims_read, stats.claims);
 	return stats;
 }
 
 /* A cancelled claim leaves the queue, and is counted, after its future has completed. */
-static bool has_settled(const struct round *round, struct weir_pool_stats *stats)
+static bool has_settled(struct round *round, struct weir_pool_stats *stats)
 {
 	const struct tally *tally = &round->tally;
 
-	*stats = read_stats(round);
+	*stats = ledger_read_stats(round);
 	return !stats->waiting && !stats->claimed && !stats->revoked &&
 	       stats->cancellations >= tally->cancellations && stats->claims >= tally->claims;
 }
@@ -24,6 +26,16 @@ static bool agrees(const struct round *round, uint64_t reported, uint64_t seen)
 	return reported >= seen && reported <= seen + round->tally.unknown;
 }
 
+/* A reading may have counted a claim on each object that then failed, and the count cannot fall. */
+static bool was_read_early(const struct round *round, uint64_t claims)
+{
+	const struct tally *tally = &round->tally;
+
+	return claims == tally->claims_read && claims <= tally->claims + tally->unknown +
+								 round->largest_target +
+								 round->config.burst;
+}
+
 void ledger_check_quiet(struct round *round)
 {
 	const struct tally *tally = &round->tally;
@@ -31,7 +43,8 @@ void ledger_check_quiet(struct round *round)
 
 	wait_until(round->pending_calls == 0);
 	wait_until(has_settled(round, &stats));
-	expect(round, agrees(round, stats.claims, tally->claims));
+	expect(round,
+	       agrees(round, stats.claims, tally->claims) || was_read_early(round, stats.claims));
 	expect(round, agrees(round, stats.timeouts, tally->timeouts));
 	expect(round, agrees(round, stats.cancellations, tally->cancellations));
 	expect(round, stats.refusals == tally->refusals);

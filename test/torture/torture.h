@@ -41,7 +41,8 @@ struct tally {
 	_Atomic uint64_t timeouts;
 	_Atomic uint64_t refusals;
 	_Atomic uint64_t cancellations;
-	_Atomic uint64_t unknown; /* futures freed without a look at their outcome */
+	_Atomic uint64_t unknown;  /* futures freed without a look at their outcome */
+	atomic_size_t claims_read; /* the most that the statistics gave while an object was out */
 };
 
 struct round {
@@ -131,6 +132,7 @@ void oracle_expire_all(struct round *round);
 void oracle_free_objects(struct round *round);
 
 /* ledger.c: the accounts of a quiet pool, and of one that has ended. */
+struct weir_pool_stats ledger_read_stats(struct round *round);
 void ledger_check_quiet(struct round *round);
 void ledger_close(struct round *round);
 

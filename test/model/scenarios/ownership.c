@@ -78,8 +78,10 @@ static void read_stats_twice(void)
 	model_assert(weir_pool_get_stats(pool, &first) == 0);
 	model_assert(weir_pool_get_stats(pool, &second) == 0);
 	model_assert(first.live == 1 && second.live == 1);
+	model_assert(second.claims >= first.claims);
 	/* Each of the other two parts may have a claim that it has yet to count. */
 	model_assert(second.claims <= model_add(&claims, 0) + 2);
+	model_add(&claims_read, (unsigned)second.claims);
 }
 
 SCENARIO(statistics_count_no_claim_twice_as_a_bias_ends, .set_up = open_one,

@@ -11,7 +11,7 @@ extern char *const model_locals[];
 char *const model_locals[] = {__start_locals, __stop_locals};
 
 struct weir_pool *pool;
-unsigned claims, allocated, deallocated;
+unsigned claims, claims_read, allocated, deallocated;
 unsigned failures_to_come;
 struct weir_lease held, second_held;
 
@@ -100,7 +100,7 @@ void close_pool(void)
 	struct weir_pool_stats stats;
 
 	model_assert(weir_pool_get_stats(pool, &stats) == 0);
-	model_assert(stats.claims == claims);
+	model_assert(stats.claims == (claims > claims_read ? claims : claims_read));
 	model_assert(!stats.waiting && !stats.claimed && !stats.revoked);
 	model_assert(stats.live == allocated - deallocated);
 	model_assert(stats.live >= stats.target && stats.live <= MOST_OBJECTS);

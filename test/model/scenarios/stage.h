@@ -23,6 +23,8 @@ struct object {
 extern struct weir_pool *pool;
 /* Through model_add(). */
 extern unsigned claims, allocated, deallocated;
+/* What the statistics last said in the race, which may include a claim that then failed. */
+extern unsigned claims_read;
 /* How many of the next allocations fail. Set it before the race. */
 extern unsigned failures_to_come;
 
