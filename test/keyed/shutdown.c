@@ -78,6 +78,13 @@ TEST(the_keys_in_use_are_closed_before_shutdown_returns_though_no_worker_can_sta
 	finish();
 }
 
+/* One may be waiting out a grace period in real time, and begins its idle time only then. */
+static bool workers_have_gone(void)
+{
+	clock_run_for(weir_seconds(1));
+	return count_threads("weir-worker") == 0;
+}
+
 /* An eviction sets the quota's alarm, and the other pool keeps the timer thread. */
 TEST(a_keyed_pool_leaves_no_alarm_behind)
 {
@@ -90,7 +97,9 @@ TEST(a_keyed_pool_leaves_no_alarm_behind)
 	use("b");
 	settle();
 	finish();
-	clock_run_for(weir_seconds(10)); /* that alarm would go off in freed memory */
+	clock_run_for(weir_seconds(1)); /* that alarm would go off in freed memory */
+	wait_until(workers_have_gone());
+	clock_run_for(weir_seconds(1)); /* they are joined */
 	ck_assert_int_eq(clock_next_deadline(), INT64_MAX);
 	assert_ok(weir_pool_destroy(other, HANG_GUARD));
 }
