@@ -2,6 +2,7 @@
 #include "pool/keyed.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -14,6 +15,9 @@
 #define DEFAULT_MAX_KEYS 250000
 #define DEFAULT_MAX_ALLOCATING 128
 #define DEFAULT_KEY_IDLE (5 * WEIR_MINUTE)
+/* A key's name is written until it is too long, by one escape at most. */
+#define NAME_ROOM (WEIR_MAX_NAME + sizeof("%XX"))
+#define DIGEST_LENGTH 17 /* a tilde and 64 bits in hex */
 
 static pthread_mutex_t restart_lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -33,24 +37,40 @@ static int allocate_for_key(void *context, void **object)
 	return key->keyed->config.allocate(context, &view, object);
 }
 
-/* "name/key", with %XX for each byte that is not plain text, cut to fit. */
-static void name_pool(const struct key *key, char name[static WEIR_MAX_NAME + 1])
+/*
+ * Keys that begin alike would share a name once it is cut, and so swap their series in the
+ * metrics when one is dropped. The seed is fixed, so that a name outlives the process.
+ */
+static void cut_and_add_digest(const struct key *key, char name[static NAME_ROOM])
 {
-	size_t length = (size_t)snprintf(name, WEIR_MAX_NAME + 1, "%s/", key->keyed->name);
+	static const struct weir_hash_seed seed = {0x9e3779b97f4a7c15, 0xc2b2ae3d27d4eb4f};
+	size_t length = WEIR_MAX_NAME - DIGEST_LENGTH;
 
-	for (size_t i = 0; i < key->entry.length; i++) {
+	/* Neither inside a UTF-8 character of the keyed pool's name, nor inside an escape. */
+	while (length && ((unsigned char)name[length] & 0xc0) == 0x80)
+		length--;
+	if (length >= 2 && (name[length - 1] == '%' || name[length - 2] == '%'))
+		length -= name[length - 1] == '%' ? 1 : 2;
+	snprintf(name + length, DIGEST_LENGTH + 1, "~%016" PRIx64,
+		 weir__hash(&seed, key->bytes, key->entry.length));
+}
+
+/* "name/key", with %XX for each byte that is not plain text. */
+static void name_pool(const struct key *key, char name[static NAME_ROOM])
+{
+	size_t length = (size_t)snprintf(name, NAME_ROOM, "%s/", key->keyed->name);
+
+	for (size_t i = 0; i < key->entry.length && length <= WEIR_MAX_NAME; i++) {
 		const unsigned char byte = (unsigned char)key->bytes[i];
-		const bool is_plain = byte >= ' ' && byte <= '~' && byte != '%' && byte != '"';
 
-		if (length + (is_plain ? 1 : 3) > WEIR_MAX_NAME)
-			return;
-		if (is_plain) {
+		if (byte >= ' ' && byte <= '~' && byte != '%' && byte != '"')
 			name[length++] = (char)byte;
-			name[length] = '\0';
-		} else {
-			length += (size_t)snprintf(name + length, 4, "%%%02X", byte);
-		}
+		else
+			length += (size_t)snprintf(name + length, sizeof("%XX"), "%%%02X", byte);
 	}
+	name[length] = '\0';
+	if (length > WEIR_MAX_NAME)
+		cut_and_add_digest(key, name);
 }
 
 static int call_create_pool(const struct key *key, struct weir_pool_config *config,
@@ -81,7 +101,7 @@ static int call_create_pool(const struct key *key, struct weir_pool_config *conf
 int weir__keyed_create_pool(struct key *key, struct weir_pool **pool)
 {
 	const struct weir_keyed *keyed = key->keyed;
-	char name[WEIR_MAX_NAME + 1];
+	char name[NAME_ROOM];
 	/* The zeroes are for a callback that was compiled against a later, larger config. */
 	struct {
 		struct weir_pool_config config;

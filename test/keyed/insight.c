@@ -1,4 +1,5 @@
 /* Statistics, visits and expiry. */
+#include <stdio.h>
 #include <weir/events.h>
 
 #include "fixture.h"
@@ -114,25 +115,70 @@ TEST(the_listeners_of_the_template_are_copied_and_hear_every_key)
 	ck_assert_int_eq(created, 2);
 }
 
-static int check_name(void *expected, const struct weir_key *keys, struct weir_pool *const *pools,
-		      size_t count)
+static int copy_name(void *name, const struct weir_key *keys, struct weir_pool *const *pools,
+		     size_t count)
 {
 	(void)keys;
 	ck_assert_uint_eq(count, 1);
-	ck_assert_str_eq(weir_pool_get_name(pools[0]), expected);
+	snprintf(name, WEIR_MAX_NAME + 1, "%s", weir_pool_get_name(pools[0]));
 	return 0;
 }
 
-TEST_EACH(a_name_is_cut_at_255_bytes_but_not_inside_an_escape, 2)
+static void find_name(const char *key, char name[static WEIR_MAX_NAME + 1])
 {
-	char key[300] = {0}, name[256] = "test/";
+	use(key);
+	assert_ok(weir_keyed_visit(keyed, copy_name, name));
+	assert_ok(drop(key));
+}
+
+static void assert_cut_at(const char *name, size_t length)
+{
+	ck_assert_ptr_eq(strchr(name, '~'), name + length);
+	ck_assert_uint_eq(strlen(name + length), 17);
+}
+
+TEST(long_keys_that_begin_alike_each_keep_a_name_of_their_own)
+{
+	char key[300] = {0}, name[WEIR_MAX_NAME + 1], other[sizeof(name)];
+
+	start(1, 0);
+	memset(key, 'a', WEIR_MAX_NAME - strlen("test/"));
+	find_name(key, name);
+	ck_assert_str_eq(name + strlen("test/"), key);
+	memset(key, 'a', sizeof(key) - 1);
+	find_name(key, name);
+	assert_cut_at(name, 238);
+	find_name(key, other);
+	ck_assert_str_eq(name, other);
+	key[sizeof(key) - 2] = 'b';
+	find_name(key, other);
+	ck_assert_str_ne(name, other);
+	finish();
+}
+
+TEST_EACH(a_name_is_not_cut_inside_an_escape, 4)
+{
+	const size_t escape_at = 235 + (size_t)variant;
+	char key[300] = {0}, name[WEIR_MAX_NAME + 1];
 
 	memset(key, 'a', sizeof(key) - 1);
-	memset(name + 5, 'a', variant ? 248 : 250);
-	key[248] = variant ? '%' : 'a';
+	key[escape_at - strlen("test/")] = '%';
 	start(1, 0);
-	use(key);
-	assert_ok(weir_keyed_visit(keyed, check_name, name));
+	find_name(key, name);
+	assert_cut_at(name, variant ? escape_at : 238);
+	finish();
+}
+
+TEST(the_longest_name_of_a_keyed_pool_is_not_cut_inside_a_character)
+{
+	char own[WEIR_MAX_NAME + 1] = {0}, name[sizeof(own)];
+
+	for (size_t i = 0; i < WEIR_MAX_NAME; i++)
+		own[i] = "€"[i % 3];
+	each.name = own;
+	start(1, 0);
+	find_name("a", name);
+	assert_cut_at(name, 237);
 	finish();
 }
 
