@@ -1,5 +1,6 @@
 /* Very many keys. */
 #include <malloc.h>
+#include <search.h>
 
 #include "fixture.h"
 #include "pool/lasting.h"
@@ -76,17 +77,21 @@ TEST(lasting_memory_asks_for_no_more_after_a_long_shortage)
 	ck_assert_ptr_nonnull(weir__lasting_allocate(megabyte));
 }
 
-static const char *first_failed_key;
+static void *addresses; /* all of them, as the key that went last is the first to be reused */
 static bool was_reused;
+
+static int compare_addresses(const void *one, const void *other)
+{
+	return ((uintptr_t)one > (uintptr_t)other) - ((uintptr_t)one < (uintptr_t)other);
+}
 
 static int fail_for_text(void *context, const struct weir_key *key,
 			 struct weir_pool_config *adjusted, struct weir_pool **pool)
 {
 	if (key->length == sizeof(uint32_t))
 		return create_plain_pool(context, key, adjusted, pool);
-	was_reused |= key->bytes == first_failed_key;
-	if (!first_failed_key)
-		first_failed_key = key->bytes;
+	was_reused = tfind(key->bytes, &addresses, compare_addresses) != NULL;
+	ck_assert_ptr_nonnull(tsearch(key->bytes, &addresses, compare_addresses));
 	return -EIO;
 }
 
