@@ -73,7 +73,7 @@ static bool kernel_holds_output(const struct weir_channel *channel)
 
 static void close_if_finished(struct weir_channel *channel)
 {
-	if (channel->is_at_end && (channel->cannot_send || is_finished(channel)))
+	if (channel->is_at_end && (!weir__channel_can_send(channel) || is_finished(channel)))
 		weir__channel_close_locked(channel, WEIR_ECLOSED, "the peer closed it");
 	else if (channel->is_draining && is_finished(channel) &&
 		 !(weir__endpoint_is_stopping(channel->endpoint) && kernel_holds_output(channel)))

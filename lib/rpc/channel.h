@@ -58,7 +58,8 @@ struct weir_channel {
 	/* Written under the lock. */
 	atomic_bool closed;
 	atomic_bool congested;
-	atomic_size_t awaited; /* our calls that have no reply yet */
+	atomic_bool write_failed; /* what the peer sent is still read */
+	atomic_size_t awaited;	  /* our calls that have no reply yet */
 
 	pthread_mutex_t lock;
 	struct weir_outbox outbox;
@@ -68,7 +69,6 @@ struct weir_channel {
 	enum weir_stall stall;
 	bool has_writer;
 	bool is_blocked;       /* the socket is full */
-	bool cannot_send;      /* a write has failed; what the peer sent is still read */
 	bool listens;	       /* the loop reads whenever no caller does */
 	bool holds_input;      /* there is some that polling would not show */
 	bool reads_by_writing; /* as a TLS handshake may */
@@ -113,6 +113,12 @@ int weir__channel_fail(const struct weir_channel *channel);
 static inline bool weir__channel_is_closed(const struct weir_channel *channel)
 {
 	return atomic_load_explicit(&channel->closed, memory_order_relaxed);
+}
+
+static inline bool weir__channel_can_send(const struct weir_channel *channel)
+{
+	return !weir__channel_is_closed(channel) &&
+	       !atomic_load_explicit(&channel->write_failed, memory_order_relaxed);
 }
 
 /* Whether max_unsent bytes or more are waiting. */

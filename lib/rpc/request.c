@@ -204,7 +204,7 @@ static bool is_unwanted(const struct weir_rpc_request *request)
 {
 	const struct weir_channel *channel = request->channel;
 
-	return (request->wants_reply && weir__channel_is_closed(channel)) ||
+	return (request->wants_reply && !weir__channel_can_send(channel)) ||
 	       atomic_load_explicit(&channel->endpoint->abandoned, memory_order_relaxed);
 }
 

@@ -28,8 +28,7 @@ struct remainder {
 
 static bool can_write(const struct weir_channel *channel)
 {
-	return !channel->has_writer && !channel->is_blocked && !channel->cannot_send &&
-	       !weir__channel_is_closed(channel);
+	return !channel->has_writer && !channel->is_blocked && weir__channel_can_send(channel);
 }
 
 /* Under the lock, as the writer: takes note of how its last write ended. */
@@ -43,7 +42,7 @@ static void leave_writing(struct weir_channel *channel, ssize_t last_result)
 		return;
 	}
 	/* Replies and notifications may have come before the peer went, so read to the end. */
-	channel->cannot_send = true;
+	atomic_store_explicit(&channel->write_failed, true, memory_order_relaxed);
 	channel->listens = true;
 	weir__outbox_consume(&channel->outbox, channel->outbox.size);
 	shutdown(weir__conn_socket(channel->conn), SHUT_RDWR);
@@ -100,7 +99,7 @@ void weir__channel_flush(struct weir_channel *channel)
 
 static int check_open(const struct weir_channel *channel, unsigned flags)
 {
-	if (unlikely(weir__channel_is_closed(channel) || channel->cannot_send))
+	if (unlikely(!weir__channel_can_send(channel)))
 		return weir__channel_fail(channel);
 	if (unlikely(weir__channel_is_congested(channel)) && !(flags & SEND_ALWAYS))
 		return weir_fail(-EAGAIN, "%zu bytes are still waiting to go to %s: retry later",

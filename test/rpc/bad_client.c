@@ -170,22 +170,55 @@ TEST_EACH(a_client_that_never_reads_costs_bounded_memory_and_delays_nobody, 2)
 	weir_packer_clear(&call);
 }
 
+static void ask_for_large_replies(int fd)
+{
+	for (int i = 0; i < 200; i++)
+		raw_send(fd, packed("[iis[U]]", 0, 1, "fill", (uint64_t)MEBIBYTE / 4));
+}
+
+static void await_congestion(void)
+{
+	wait_until(server_stats().unsent >= MEBIBYTE);
+	settle();
+}
+
 TEST(small_calls_for_large_replies_wait_while_their_client_is_not_reading)
 {
 	int fd;
 
 	server_start((struct weir_rpc_server_config){.workers = 2, .max_unsent = MEBIBYTE});
 	fd = raw_connect();
-	for (int i = 0; i < 200; i++)
-		raw_send(fd, packed("[iis[U]]", 0, 1, "fill", (uint64_t)MEBIBYTE / 4));
-	wait_until(server_stats().unsent >= MEBIBYTE);
-	settle();
+	ask_for_large_replies(fd);
+	await_congestion();
 	ck_assert_uint_le(server_stats().unsent, 2 * MEBIBYTE);
 	ck_assert_uint_lt(service.runs, 100);
 	close(fd);
 	wait_until(server_stats().connections == 0);
 	server_stop();
 	ck_assert_uint_lt(service.runs, 100);
+}
+
+TEST(waiting_calls_are_dropped_once_a_write_fails_though_there_is_more_to_read)
+{
+	int fd;
+
+	server_start((struct weir_rpc_server_config){.workers = 1, .max_unsent = MEBIBYTE});
+	fd = raw_connect();
+	gate_close(&service.gate);
+	raw_send(fd, packed("[iis[i]]", 0, 1, "gated", 1));
+	ask_for_large_replies(fd);
+	wait_until(server_stats().pending == 201);
+	gate_admit(&service.gate, 1);
+	await_congestion();
+	/* The notification waits behind the call, and then keeps the I/O thread from the end. */
+	raw_send(fd, packed("[iis[ii]] [is[i]]", 0, 1, "add", 1, 1, 2, "gated_inline", 1));
+	settle();
+	close(fd);
+	wait_until(service.gate.waiting == 1);
+	settle();
+	ck_assert_uint_lt(service.runs, 100);
+	gate_open(&service.gate);
+	server_stop();
 }
 
 TEST(a_peer_that_does_not_read_has_its_notifications_refused)

@@ -103,6 +103,7 @@ static const struct weir_rpc_method methods[] = {
 	{"bytes_inline", echo_bytes, WEIR_RPC_BYTES | WEIR_RPC_INLINE},
 	{"fail", fail_with, 0},
 	{"gated", gated, 0},
+	{"gated_inline", gated, WEIR_RPC_INLINE},
 	{"defer", defer, WEIR_RPC_INLINE},
 	{"count", count, WEIR_RPC_INLINE},
 	{"fill", fill, 0},

@@ -26,7 +26,7 @@ static inline enum weir_rpc_mode mode_of(int variant)
  * The methods. Those that end in _inline run so, and so do add, defer and count.
  *
  *   add(a, b)    echo(x)    echo_inline(x)    bytes    bytes_inline    fail(text)
- *   gated(x)     passes the gate, then echoes
+ *   gated(x)     passes the gate, then echoes, as does gated_inline
  *   defer(x)     joins `deferred`
  *   count(n)     checks that n is how many came before
  *   fill(size)   returns that many bytes
