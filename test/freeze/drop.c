@@ -71,7 +71,7 @@ TEST_EACH(a_drop_and_a_claim_frozen_anywhere_agree_on_who_was_first, 4)
 		struct test_allocator allocator = {0};
 		struct weir_pool_config each = test_allocator_config(&allocator, 1);
 
-		each.has_expired = variant & 1 ? never_expires : NULL;
+		each.has_expired = variant & 1 ? expire_none : NULL;
 		drop_with_claim_frozen_at(++nth, each, variant & 2);
 		ck_assert(allocator.largest_footprint == 1 && allocator.footprint == 0);
 	} while (counted == nth);

@@ -58,10 +58,3 @@ size_t freezer_run(void (*move)(void), size_t nth)
 	wanted = 0;
 	return counted;
 }
-
-bool never_expires(void *context, const struct weir_slot_info *slot)
-{
-	(void)context;
-	(void)slot;
-	return false;
-}

@@ -37,7 +37,4 @@ extern struct gate freezer;
  */
 size_t freezer_run(void (*move)(void), size_t nth);
 
-/* A has_expired, which puts claims on the path with checks. */
-bool never_expires(void *context, const struct weir_slot_info *slot);
-
 #endif

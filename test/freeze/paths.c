@@ -179,7 +179,7 @@ static void borrow_unbiased(void)
 TEST_EACH(others_carry_on_past_a_thread_frozen_on_the_biased_path, 3)
 {
 	const struct weir_pool_config configs[] = {
-		{0}, {.has_expired = never_expires}, {.hold_limit = {WEIR_MINUTE}}};
+		{0}, {.has_expired = expire_none}, {.hold_limit = {WEIR_MINUTE}}};
 
 	freeze_along((struct path){
 		.config = configs[variant], .prepare = earn_bias, .move = borrow_biased});

@@ -120,15 +120,9 @@ static void end_elsewhere(void *lease)
 	thread_join(thread_start(release_lease, lease));
 }
 
-static void revoke_biases(void *unused)
-{
-	(void)unused;
-	assert_nothing_is_idle();
-}
-
 static void end_after_revocation(void *lease)
 {
-	thread_join(thread_start(revoke_biases, NULL));
+	thread_join(thread_start(find_nothing_idle, NULL));
 	release(lease);
 }
 

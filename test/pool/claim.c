@@ -232,12 +232,6 @@ static void claim_and_exit(void *argument)
 	handover->lease = claim();
 }
 
-static void find_nothing_idle(void *unused)
-{
-	(void)unused;
-	assert_nothing_is_idle();
-}
-
 TEST_COLD_AND_WARM(a_lease_lives_on_after_its_thread_has_exited)
 {
 	struct handover handover = {.warm = variant};

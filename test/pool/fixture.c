@@ -158,11 +158,6 @@ bool expire_any(void *context, const struct weir_slot_info *slot)
 	return true;
 }
 
-bool expire_none(void *context, const struct weir_slot_info *slot)
-{
-	return !expire_any(context, slot);
-}
-
 bool revoke_any(void *context, const struct weir_holder *holder)
 {
 	(void)context, (void)holder;
@@ -204,6 +199,12 @@ void pass_gate(void *gate)
 void raise_flag(void *flag)
 {
 	*(atomic_bool *)flag = true;
+}
+
+void find_nothing_idle(void *unused)
+{
+	(void)unused;
+	assert_nothing_is_idle();
 }
 
 void use_once_here(void *unused)

@@ -59,7 +59,6 @@ void use_object(void *object);
 
 /* Callbacks and thread bodies that many tests need. */
 bool expire_any(void *context, const struct weir_slot_info *slot);
-bool expire_none(void *context, const struct weir_slot_info *slot);
 bool revoke_any(void *context, const struct weir_holder *holder);
 void ignore_holder(void *context, const struct weir_holder *holder);
 void ignore_event(void *context, const struct weir_event *event);
@@ -69,6 +68,7 @@ void discard_lease(void *lease);
 void release_stale(void *lease);
 void pass_gate(void *gate);
 void raise_flag(void *flag);
+void find_nothing_idle(void *unused);
 void use_once_here(void *unused);
 /* For threads_run(): WARM_UP_CLAIMS claims, each with use_object(). */
 void use_often(void *unused, size_t index);

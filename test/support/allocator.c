@@ -69,3 +69,9 @@ struct weir_pool_config test_allocator_config(struct test_allocator *allocator, 
 					 .deallocate = test_deallocate,
 					 .size = size};
 }
+
+bool expire_none(void *context, const struct weir_slot_info *slot)
+{
+	(void)context, (void)slot;
+	return false;
+}

@@ -40,6 +40,8 @@ struct weir_pool_config test_allocator_config(struct test_allocator *allocator, 
 
 int test_allocate(void *context, void **object);
 void test_deallocate(void *context, void *object);
+/* A has_expired that only puts claims on the path with checks. */
+bool expire_none(void *context, const struct weir_slot_info *slot);
 
 /* Raises *most to `value`, unless it is higher. */
 void record_most(atomic_size_t *most, size_t value);
